@@ -1,0 +1,9 @@
+"""Where the lessons and their data are: inside an installed package, or around it in a clone."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+_INSTALLED = (_PACKAGE / "_lessons").is_dir()
+
+LESSONS = _PACKAGE / "_lessons" if _INSTALLED else _PACKAGE.parent
+DATA = _PACKAGE / "_data" if _INSTALLED else _PACKAGE.parent.parent / "data"

@@ -1,0 +1,81 @@
+"""Bar charts and curves."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from batchlab.teaching import canvas
+from batchlab.teaching.canvas import DPI, FONT
+
+Point = tuple[float, float]
+Scores = Mapping[str, float | Sequence[float]]
+
+
+def show_bars(panels: Mapping[str, Scores], *, percent: bool = False) -> None:
+    """Draw a panel of bars for each title. A list of values gives its mean, and a dot for each."""
+    names = list(next(iter(panels.values())))
+    figure = _figure(70 + 34 * len(names))
+    grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (title, scores) in zip(grid, panels.items()):
+        runs = [np.atleast_1d(scores[name]) for name in names]
+        axes.barh(names, [run.mean() for run in runs], color=canvas.SKY, height=0.65)
+        for row, run in enumerate(runs):
+            if len(run) > 1:
+                axes.plot(run, [row] * len(run), "o", color=canvas.INK, markersize=4)
+            mean = run.mean()
+            label = f"{mean:.0%}" if percent else f"{mean:,.0f}" if mean >= 100 else f"{mean:.3g}"
+            end = (max(run.max(), 0), row)
+            axes.annotate(label, end, (7, 0), textcoords="offset points", va="center", size=FONT)
+        axes.set_xlim(0, 1.25 * max(run.max() for run in runs) or 1)
+        axes.set_title(title, size=FONT, weight="bold", loc="left")
+        axes.set_xticks([])
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+        axes.tick_params(labelsize=FONT, length=0)
+    grid[0].invert_yaxis()
+    canvas.publish(figure, [*panels, *names])
+
+
+def show_curves(
+    curves: Mapping[str, Sequence[Point] | Mapping[str, Point]],
+    x: str,
+    y: str,
+    *,
+    percent: bool = False,
+) -> None:
+    """Draw named curves of (x, y) points. Points given as a dict are marked and labelled."""
+    figure = _figure(360)
+    axes = figure.subplots()
+    colours = cycle([canvas.BLUE, canvas.RED, canvas.GREEN, canvas.ORANGE])
+    for (name, points), colour, dashes in zip(curves.items(), colours, cycle(["-", "--", ":"])):
+        labelled = points if isinstance(points, Mapping) else {}
+        xs, ys = zip(*(labelled.values() or points))
+        axes.plot(xs, ys, dashes, color=colour, marker="o" if labelled else "", label=name, lw=2)
+        for label, point in labelled.items():
+            axes.annotate(label, point, (7, 6), textcoords="offset points", size=FONT)
+    axes.legend(frameon=False, fontsize=FONT)
+    _label(axes, x, y, percent)
+    canvas.publish(figure, [*curves, x, y])
+
+
+def _figure(height: int) -> Figure:
+    size = (canvas.WIDTH / DPI, height / DPI)
+    return Figure(figsize=size, dpi=DPI, facecolor="white", layout="constrained")
+
+
+def _label(axes: Axes, x: str, y: str, percent: bool) -> None:
+    axes.set_xlabel(x, size=FONT)
+    axes.set_ylabel(y, size=FONT)
+    axes.margins(0.1)
+    axes.set_xlim(left=0)
+    axes.set_ylim(bottom=0)
+    axes.tick_params(labelsize=FONT)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#E5E5E5")
+    if percent:
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(PercentFormatter(1, decimals=0))

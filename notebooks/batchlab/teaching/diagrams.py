@@ -1,0 +1,124 @@
+"""The course's drawn diagrams."""
+
+from collections.abc import Callable
+
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch, Rectangle
+
+from batchlab.teaching import canvas
+from batchlab.teaching.canvas import BLUE, FAINT, FONT, GREEN, INK, ORANGE, RED, SKY
+
+
+def show_diagram(name: str) -> None:
+    """Draw the diagram with this name."""
+    if name not in DIAGRAMS:
+        raise ValueError(f"There is no diagram called {name!r}: choose from {sorted(DIAGRAMS)}.")
+    canvas.publish(DIAGRAMS[name](), [name])
+
+
+def _box(axes: Axes, x: float, y: float, width: float, height: float, text: str, tint: str) -> None:
+    style = "round,pad=0,rounding_size=6"
+    axes.add_patch(FancyBboxPatch((x, y), width, height, style, fc=to_rgba(tint, 0.14), ec=tint))
+    axes.text(x + width / 2, y + height / 2, text, ha="center", va="center", size=FONT, color=INK)
+
+
+def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> None:
+    axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": INK, "lw": 1.2})
+
+
+def _decision() -> Figure:
+    rows = [
+        ("Classification\none label an image", "Resize, then crop\nlessons 03 and 04",
+         "Pad, with a mask; add buckets\nlessons 05 and 07"),
+        ("Segmentation\none label a pixel", "One crop for image and mask\nlesson 04",
+         "Pad, and ignore the padding\nlesson 05"),
+        ("Detection\nany number of boxes", "Keep samples in lists\nlesson 06",
+         "Pad the boxes, with a mask\nlesson 06"),
+        ("Sequences\ntext, audio, signals", "Pad, and keep the lengths\nlesson 08",
+         "Add buckets by length\nlesson 08"),
+    ]  # fmt: skip
+    reasons = [
+        "to keep\nevery pixel",
+        "to keep\nevery pixel",
+        "for your\nown model",
+        "to save\ntime",
+    ]
+    figure, axes = canvas.blank(canvas.WIDTH, 330)
+    for x, heading in [(10, "Your task"), (235, "Try first"), (590, "Then")]:
+        canvas.write(axes, x, 8, heading, bold=True)
+    for row, ((task, first, then), reason) in enumerate(zip(rows, reasons)):
+        y = 36 + row * 73
+        _box(axes, 10, y, 190, 60, task, FAINT)
+        _box(axes, 235, y, 250, 60, first, GREEN)
+        _box(axes, 590, y, 260, 60, then, BLUE)
+        _arrow(axes, (200, y + 30), (235, y + 30))
+        _arrow(axes, (485, y + 46), (590, y + 46))
+        axes.text(537, y + 40, reason, ha="center", va="bottom", size=FONT - 1, color=INK)
+    return figure
+
+
+def _path_to_a_batch() -> Figure:
+    steps = [
+        ("sampler", "picks the order", "2, 0, 3, 1", "", FAINT),
+        ("batch sampler", "groups indices", "[2, 0]", "Fix: buckets", BLUE),
+        ("dataset[i]", "loads one sample", "[(image 2, label 2),\n(image 0, label 0)]",
+         "Fix: resize, crop", BLUE),
+        ("collate_fn", "joins the samples", "[images, labels]", "Fix: pad, lists", RED),
+    ]  # fmt: skip
+    figure, axes = canvas.blank(canvas.WIDTH, 215)
+    for place, (name, job, result, fix, tint) in enumerate(steps):
+        x = 10 + place * 192
+        axes.text(x + 82, 22, fix, ha="center", size=FONT, color=BLUE, weight="bold")
+        _box(axes, x, 36, 164, 64, f"{name}\n{job}", tint)
+        _arrow(axes, (x + 164, 68), (x + 192, 68))
+        axes.text(x + 82, 112, f"gives\n{result}", ha="center", va="top", size=FONT, color=INK)
+    _box(axes, 778, 36, 72, 64, "your\nloop", GREEN)
+    axes.text(
+        668, 172, "the error is\nraised here", ha="center", va="top", size=FONT, color="#A84A00"
+    )
+    return figure
+
+
+def _box_layouts() -> Figure:
+    counts, tints = [2, 0, 3], [SKY, GREEN, ORANGE]
+    figure, axes = canvas.blank(canvas.WIDTH, 300)
+
+    def row(x: float, y: float, tint: str) -> None:
+        for column in range(4):
+            axes.add_patch(Rectangle((x + 30 * column, y), 30, 20, fc=tint, ec="white"))
+
+    for x, heading in [
+        (10, "A list\n[2, 4], [0, 4], [3, 4]"),
+        (300, "Padded, with a mask\n[3, 3, 4]"),
+    ]:
+        canvas.write(axes, x, 8, heading, bold=True)
+    canvas.write(axes, 620, 8, "Concatenated\n[5, 1 + 4]", bold=True)
+    joined = 0
+    for image, (count, tint) in enumerate(zip(counts, tints)):
+        top = 62 + 78 * image
+        canvas.write(axes, 10, top + 2, f"image {image}")
+        canvas.write(axes, 300, top + 2, f"image {image}")
+        if not count:
+            canvas.write(axes, 90, top + 2, "no boxes")
+        for place in range(max(counts)):
+            y = top + 20 * place
+            canvas.write(axes, 508, y + 3, str(place < count))
+            if place >= count:
+                canvas.hatch(axes, 380, y + 1, 120, 18)
+                continue
+            row(90, y, tint)
+            row(380, y, tint)
+            row(645, 62 + 20 * joined, tint)
+            canvas.write(axes, 624, 65 + 20 * joined, str(image))
+            joined += 1
+    canvas.write(axes, 620, 176, "The first column says\nwhose box it is.")
+    return figure
+
+
+DIAGRAMS: dict[str, Callable[[], Figure]] = {
+    "decision chart": _decision,
+    "path to a batch": _path_to_a_batch,
+    "box layouts": _box_layouts,
+}

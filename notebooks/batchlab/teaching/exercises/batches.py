@@ -1,0 +1,31 @@
+"""Exercises on planning batches."""
+
+import torch
+
+from batchlab.teaching.exercises.trial import Trial, exercise
+
+
+@exercise("Make two lists of indices, then cut each into batches, keeping its short last one.")
+def orientation_batches(trial: Trial) -> None:
+    sizes = [trial.size(4, 7) for _ in range(trial.number(5, 14))]
+    batch_size = trial.number(2, 4)
+    batches = trial.call(sizes, batch_size)
+    trial.require(isinstance(batches, list), "the result should be a list of lists of indices.")
+    seen = sorted(index for batch in batches for index in batch)
+    trial.require(seen == list(range(len(sizes))), f"each index should come once, but got {seen}.")
+    upright = [height > width for height, width in sizes]
+    for batch in batches:
+        trial.require(1 <= len(batch) <= batch_size, f"batch {batch} has {len(batch)} samples.")
+        mixed = len({upright[index] for index in batch}) > 1
+        trial.require(not mixed, f"batch {batch} mixes upright images with others.")
+    fewest = sum(-(-upright.count(kind) // batch_size) for kind in (True, False))
+    trial.require(len(batches) == fewest, f"it made {len(batches)} batches where {fewest} will do.")
+
+
+@exercise(
+    "Row k of the joined outputs belongs at place order[k]: assign to it, do not read from it."
+)
+def restore_order(trial: Trial) -> None:
+    wanted = torch.rand(trial.number(5, 9), 3)
+    batches = torch.randperm(len(wanted)).split(trial.number(2, 4))
+    trial.expect(trial.call([b.tolist() for b in batches], [wanted[b] for b in batches]), wanted)

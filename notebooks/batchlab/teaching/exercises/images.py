@@ -1,0 +1,77 @@
+"""Exercises on resizing, cropping and padding images and their targets."""
+
+import torch
+import torch.nn.functional as F
+
+from batchlab.teaching.exercises.trial import Trial, describe, exercise
+
+
+@exercise("The shorter side becomes `short`. Scale the other by the same factor, and round down.")
+def resized_size(trial: Trial) -> None:
+    (height, width), short = trial.size(100, 600), trial.random.choice([64, 128, 224])
+    wanted = [side * short // min(height, width) for side in (height, width)]
+    trial.expect(trial.call(height, width, short), wanted)
+
+
+@exercise("Sizes are (height, width), but a box starts with x, which goes with the width.")
+def resize_xywh(trial: Trial) -> None:
+    old, new = trial.size(50, 400), trial.size(50, 400)
+    boxes = torch.rand(trial.number(0, 4), 4) * 25
+    wanted = boxes * torch.tensor([new[1] / old[1], new[0] / old[0]] * 2)
+    trial.expect(trial.call(boxes, old, new), wanted)
+
+
+@exercise("Draw `top` and `left` once, anywhere from 0 to the room left over, and use them twice.")
+def crop_pair(trial: Trial) -> None:
+    size = trial.number(3, 6)
+    height, width = size + trial.number(0, 2), size + trial.number(0, 2)
+    mask = torch.arange(height * width).view(height, width)
+    image = mask.expand(3, -1, -1) / 100
+    corners = set()
+    for _ in range(120):
+        cut_image, cut_mask = trial.call(image, mask, size)
+        trial.require(
+            cut_mask.shape == (size, size),
+            f"the mask should be {size} by {size}, not {describe(cut_mask)}.",
+        )
+        top, left = divmod(int(cut_mask[0, 0]), width)
+        trial.expect(cut_mask, mask[top : top + size, left : left + size], "the mask")
+        trial.expect(cut_image, cut_mask.expand(3, -1, -1) / 100, "the image, to match its mask,")
+        corners.add((top, left))
+    possible = (height - size + 1) * (width - size + 1)
+    trial.require(
+        len(corners) == possible,
+        f"120 calls used only {len(corners)} of the {possible} possible places.",
+    )
+
+
+@exercise(
+    "Shift, clamp to the window, then keep boxes with both width and height, and their labels."
+)
+def crop_boxes(trial: Trial) -> None:
+    (top, left), size = trial.size(0, 30), trial.number(20, 40)
+    corners = torch.randint(60, (trial.number(1, 6), 2)).float()
+    boxes = torch.cat([corners, corners + torch.randint(5, 20, corners.shape)], dim=1)
+    labels = torch.randint(1, 9, (len(boxes),))
+    moved = (boxes - torch.tensor([left, top, left, top])).clamp(0, size)
+    kept = (moved[:, 2:] > moved[:, :2]).all(dim=1)
+    trial.expect(trial.call(boxes, labels, top, left, size), (moved[kept], labels[kept]))
+
+
+@exercise("Slice each image by its own size. The pixel values cannot tell you where it ends.")
+def unpad(trial: Trial) -> None:
+    sizes = [trial.size(2, 8) for _ in range(trial.number(2, 4))]
+    images = [torch.rand(3, *size) * (torch.rand(size) > 0.6) for size in sizes]
+    batch = torch.stack([F.pad(i, (0, 8 - i.shape[2], 0, 8 - i.shape[1])) for i in images])
+    trial.expect(trial.call(batch, torch.tensor(sizes)), images)
+
+
+@exercise("Features can all be negative, so a zero could win. Fill the padding with -torch.inf.")
+def masked_max(trial: Trial) -> None:
+    sizes = [trial.size(1, 5) for _ in range(trial.number(2, 4))]
+    features = torch.randn(len(sizes), 4, 5, 5) - 1
+    mask = torch.zeros(len(sizes), 1, 5, 5, dtype=torch.bool)
+    for row, (height, width) in zip(mask, sizes):
+        row[:, :height, :width] = True
+    wanted = [f[:, :h, :w].amax(dim=(1, 2)) for f, (h, w) in zip(features, sizes)]
+    trial.expect(trial.call(features, mask), torch.stack(wanted))

@@ -1,0 +1,55 @@
+"""Exercises on reading shapes and on collating samples."""
+
+import torch
+from torch.utils.data import default_collate
+
+from batchlab.teaching.exercises.trial import Trial, exercise
+
+
+@exercise("zip(first, second) pairs the sizes, and enumerate numbers the pairs from 0.")
+def differing_axes(trial: Trial) -> None:
+    first = [trial.number(1, 9) for _ in range(trial.number(2, 4))]
+    axes = sorted(trial.random.sample(range(len(first)), trial.number(0, len(first))))
+    second = [size + (axis in axes) * trial.number(1, 5) for axis, size in enumerate(first)]
+    trial.expect(trial.call(first, second), axes)
+
+
+@exercise("Count whole shapes, and compare with the commonest. The first sample may be an odd one.")
+def odd_ones(trial: Trial) -> None:
+    height, width = trial.size()
+    count = trial.number(5, 9)
+    odd = sorted(trial.random.sample(range(count), trial.number(0, 2)))
+    strays = [(1, height, width), (3, height + 1, width), (3, height, width + 2)]
+    shapes = [trial.random.choice(strays) if i in odd else (3, height, width) for i in range(count)]
+    trial.expect(trial.call([(torch.rand(shape), 0) for shape in shapes]), odd)
+
+
+@exercise("Each tensor holds one position of every sample, so each must become a column.")
+def untranspose(trial: Trial) -> None:
+    rows = torch.randint(100, trial.size(2, 4))
+    trial.expect(trial.call(default_collate(rows.tolist())), rows)
+
+
+@exercise("Start from torch.zeros(classes), and set the listed places to 1, however often listed.")
+def multi_hot(trial: Trial) -> None:
+    classes = trial.number(3, 9)
+    labels = [trial.number(0, classes - 1) for _ in range(trial.number(0, 4))]
+    wanted = torch.tensor([float(number in labels) for number in range(classes)])
+    trial.expect(trial.call(labels, classes), wanted)
+
+
+@exercise("Gather each key's values from all samples. Only the labels go into one tensor.")
+def collate_tagged(trial: Trial) -> None:
+    count = trial.number(1, 4)
+    images = [torch.rand(3, *trial.size(4, 5)) for _ in range(count)]
+    labels = torch.randint(10, (count,))
+    tags = [["new", "sale", "wool"][: trial.number(0, 3)] for _ in range(count)]
+    batch = [{"image": i, "label": n, "tags": t} for i, n, t in zip(images, labels.tolist(), tags)]
+    trial.expect(trial.call(batch), {"image": images, "label": labels, "tags": tags})
+
+
+@exercise("Go through range(batch_size), since an image with no boxes has no row. Drop column 0.")
+def split_boxes(trial: Trial) -> None:
+    boxes = [torch.rand(trial.number(0, 3), 4) for _ in range(trial.number(2, 4))]
+    rows = [torch.cat([torch.full((len(b), 1), float(i)), b], dim=1) for i, b in enumerate(boxes)]
+    trial.expect(trial.call(torch.cat(rows), len(boxes)), boxes)
