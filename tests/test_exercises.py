@@ -1,0 +1,78 @@
+import sys
+
+import pytest
+import torch
+
+from batchlab.teaching import check
+from batchlab.teaching.exercises.trial import EXERCISES, Outcome, judge
+from taught import definitions, exercises
+from tools import lessons
+from wrong_answers import SLIPS
+
+NUMBERS = [path.name[:2] for path in lessons.LESSONS[1:]]
+SOLUTIONS = {
+    name: (number, source) for number in NUMBERS for name, source in exercises(number).items()
+}
+
+
+def answer(name, old="", new=""):
+    number, source = SOLUTIONS[name]
+    assert old in source
+    namespace = dict(definitions(number))
+    exec(source.replace(old, new), namespace)
+    return namespace[name]
+
+
+def test_lessons_checks_and_wrong_answers_cover_each_other():
+    assert SOLUTIONS.keys() == EXERCISES.keys() == SLIPS.keys()
+    assert all(len(exercises(number)) in (2, 3) for number in NUMBERS)
+    assert all(len(slips) >= 2 for slips in SLIPS.values())
+
+
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_solution_passes_and_stub_is_untried(name):
+    outcome, message = judge(name, answer(name))
+    assert outcome is Outcome.PASSED, message
+    assert judge(name, definitions(SOLUTIONS[name][0])[name])[0] is Outcome.UNTRIED
+
+
+@pytest.mark.parametrize(("name", "slip"), [(n, slip) for n in SLIPS for slip in SLIPS[n]])
+def test_plausible_wrong_answer_fails(name, slip):
+    outcome, message = judge(name, answer(name, *slip))
+    assert outcome is Outcome.FAILED
+    assert "Hint: " in message
+    assert "NameError" not in message
+
+
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_nonsense_gets_a_hint(name):
+    for result in [None, "text", object(), [[[]]], {}, torch.zeros(7, 7, 7), float("nan")]:
+        outcome, message = judge(name, lambda *_, result=result: result)
+        assert outcome is Outcome.FAILED
+        assert f"On {name}(" in message
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        (lambda *_: 1 / 0, "ZeroDivisionError"),
+        (lambda *_: sys.exit(), "SystemExit"),
+        (lambda *_: None, "`return` missing"),
+        (lambda: 0, "positional"),
+        ([1, 2], "function itself"),
+    ],
+)
+def test_check_reports_and_carries_on(displayed, given, said):
+    check("differing_axes", given)
+    assert said in displayed[0]["text/plain"]
+
+
+def test_check_leaves_the_random_state_alone():
+    before = torch.get_rng_state()
+    judge("crop_pair", answer("crop_pair"))
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_unknown_exercise_is_quoted():
+    with pytest.raises(ValueError, match="'odd_one'"):
+        check("odd_one", print)

@@ -1,0 +1,44 @@
+"""For each exercise, slips that a learner might make, as edits to its solution."""
+
+SLIPS = {
+    "differing_axes": [
+        ("second))", "second), 1)"),
+        ("a != b", "a < b - 1"),
+        ("[axis for", "[a for"),
+    ],
+    "odd_ones": [("!= usual", "!= shapes[0]"), ("image.shape", "image.shape[1:]")],
+    "untranspose": [
+        ("dim=1", "dim=0"),
+        ("stack(positions, dim=1)", "cat(positions).view(-1, len(positions))"),
+    ],
+    "multi_hot": [
+        ("vector[labels] = 1", "for label in labels: vector[label] += 1"),
+        ("zeros(classes)", "zeros(classes, dtype=torch.int64)"),
+    ],
+    "resized_size": [("min(", "max("), ("min(height, width)", "height")],
+    "resize_xywh": [("[x, y, x, y]", "[y, x, y, x]"), ("[x, y, x, y]", "[x, y, 1, 1]")],
+    "crop_pair": [
+        ("height - size + 1", "max(1, height - size)"),
+        ("mask[rows, columns]", "mask[:size, :size]"),
+    ],
+    "crop_boxes": [
+        ("labels[keep]", "labels"),
+        ("[left, top, left, top]", "[top, left, top, left]"),
+        (" & ", " | "),
+    ],
+    "unpad": [
+        ("(height, width) in", "(width, height) in"),
+        ("[:, :height, :width]", "[:height, :width]"),
+    ],
+    "masked_max": [("-torch.inf", "0"), ("~mask", "mask")],
+    "collate_tagged": [
+        ('torch.tensor(fields["label"])', 'fields["label"]'),
+        ("{**fields,", '{**fields, "tags": sum(fields["tags"], []),'),
+    ],
+    "split_boxes": [("range(batch_size)", "rows[:, 0].unique()"), (", 1:]", "]")],
+    "orientation_batches": [
+        ("height > width", "height >= width"),
+        ("grouped(upright", "grouped(sizes"),
+    ],
+    "restore_order": [("order.argsort()", "order"), ("[order.argsort()]", "")],
+}
