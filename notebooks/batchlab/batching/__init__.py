@@ -1,0 +1,1 @@
+"""Finished versions of what the lessons build. This part imports no other."""

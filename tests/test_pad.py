@@ -1,0 +1,104 @@
+import pickle
+import random
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision import tv_tensors
+
+from batchlab import pad
+
+DTYPES = [torch.float32, torch.float16, torch.uint8, torch.int64, torch.bool]
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_padding_keeps_every_sample_and_fills_the_rest(seed):
+    rng = random.Random(seed)
+    ndim, dtype, multiple = rng.randint(1, 4), rng.choice(DTYPES), rng.choice([1, 1, 4])
+    axes = rng.sample(range(ndim), rng.randint(1, ndim))
+    shapes = [
+        [rng.randint(0, 5) if axis in axes else 2 for axis in range(ndim)]
+        for _ in range(rng.randint(1, 4))
+    ]
+    samples = [torch.randint(0, 9, shape).to(dtype) for shape in shapes]
+
+    padded = pad(samples, [a - rng.choice([0, ndim]) for a in axes], value=1, multiple=multiple)
+
+    largest = [max(sizes) for sizes in zip(*shapes)]
+    shape = [size + -size % multiple * (axis in axes) for axis, size in enumerate(largest)]
+    wanted = torch.ones(len(samples), *shape, dtype=dtype)
+    real = torch.zeros_like(wanted, dtype=torch.bool)
+    for entry, sample in enumerate(samples):
+        place = (entry, *map(slice, sample.shape))
+        wanted[place], real[place] = sample, True
+    torch.testing.assert_close(padded.data, wanted)
+    torch.testing.assert_close(padded.unpad(), samples)
+    assert padded.mask.ndim == wanted.ndim
+    assert torch.equal(padded.mask.expand_as(real), real)
+    assert padded.sizes.tolist() == [[shape[axis] for axis in axes] for shape in shapes]
+
+
+def test_arrays_and_torchvision_types_give_plain_tensors():
+    array = np.arange(24, dtype=np.uint8).reshape(2, 4, 3)
+    samples = [array[:, :, ::-1], np.asarray(Image.fromarray(array)), tv_tensors.Image(array)]
+    padded = pad(samples, dims=(0, 1))
+    assert type(padded.data) is torch.Tensor
+    assert [sample.tolist() for sample in padded.unpad()] == [s.tolist() for s in samples]
+    assert pad([np.array([1, 2], dtype=">i4")], 0).data.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("dims", [(0,), (0, 1)])
+def test_gradients_reach_the_samples(dims):
+    samples = [torch.ones(length, 2, requires_grad=True) for length in (1, 3, 2)]
+    pad(samples, dims).data.sum().backward()
+    assert all(sample.grad.eq(1).all() for sample in samples)
+
+
+@pytest.mark.parametrize(("dtype", "value"), [(torch.int64, 2**62 + 1), (torch.float16, -np.inf)])
+def test_extreme_values_are_exact(dtype, value):
+    padded = pad([torch.zeros(length, dtype=dtype) for length in (1, 2)], (0,), value=value)
+    assert padded.data[0, 1].item() == value
+
+
+def test_to_casts_the_data_alone_and_moves_both(monkeypatch):
+    padded = pickle.loads(pickle.dumps(pad([torch.ones(2), torch.ones(3)], (0,))))
+    moved = padded.to("meta", torch.float16)
+    assert (moved.data.dtype, moved.sizes.dtype) == (torch.float16, torch.int64)
+    assert moved.data.is_meta and moved.sizes.is_meta and moved.mask.is_meta
+    assert padded.lengths.tolist() == [2, 3]
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor.to("meta"))
+    pinned = torch.utils.data._utils.pin_memory.pin_memory({"x": padded})["x"]
+    assert pinned.data.is_meta and pinned.sizes.is_meta
+
+
+RGB, BYTES = torch.zeros(3, 4, 5), torch.zeros(3, 4, 5, dtype=torch.uint8)
+
+
+@pytest.mark.parametrize(
+    ("samples", "options", "message"),
+    [
+        ([], {}, "empty"),
+        ([RGB, RGB, RGB[:1]], {}, r"entry 2 has shape \[1, 4, 5\].*grey"),
+        ([RGB, RGB[0]], {}, "rank.*entry 1"),
+        ([RGB, BYTES], {}, "dtype.*entry 1 has torch.uint8"),
+        ([RGB, None], {}, "entry 1 has type NoneType"),
+        ([RGB], {"dims": (3,)}, r"\(3,\)"),
+        ([RGB], {"dims": (2, -1)}, r"\(2, -1\)"),
+        ([RGB], {"dims": ()}, "one or more"),
+        ([RGB], {"multiple": 0}, "multiple.*0"),
+        ([BYTES], {"value": -100}, "uint8.*-100"),
+        ([BYTES], {"value": 0.5}, "0.5"),
+        ([BYTES], {"value": float("nan")}, "nan"),
+        ([RGB.half()], {"value": -1e9}, "float16"),
+        ([RGB.bool()], {"value": 2}, "bool"),
+    ],
+)
+def test_bad_input_is_named(samples, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        pad(samples, **{"dims": (-2, -1), **options})
+
+
+def test_lengths_refuses_two_axes():
+    with pytest.raises(ValueError, match="use sizes"):
+        _ = pad([RGB], (-2, -1)).lengths
