@@ -41,4 +41,26 @@ SLIPS = {
         ("grouped(upright", "grouped(sizes"),
     ],
     "restore_order": [("order.argsort()", "order"), ("[order.argsort()]", "")],
+    "last_frames": [("lengths - 1", "-1"), ("torch.arange(len(outputs))", ":")],
+    "pad_left": [
+        (', padding_side="left"', ""),
+        ("torch.arange(tokens.shape[1]) >= starts[:, None]", "tokens != value"),
+    ],
+    "combined_loss": [
+        ("(losses * counts).sum() / counts.sum()", "losses.mean()"),
+        ("counts.sum()", "len(counts)"),
+    ],
+    "masked_standardise": [
+        ("(features - mean) * mask", "features - mean"),
+        ("(features * mask).sum", "features.sum"),
+    ],
+    "rank_weight": [(" / len(counts)", ""), ("sum(counts) / len(counts)", "max(counts)")],
+    "count_bytes": [("batch.nbytes", "4 * batch.numel()"), ("list | tuple", "list")],
+    "mend_image": [("image.dtype == torch.uint8", "image.max() > 1"), ("[:3]", "")],
+    "clashing_samples": [("order[start],", "order[0],"), ("step *", "(step - 1) *")],
+    "clear_winner": [("min(runs) >", "max(runs) >"), ("if all(", "if any(")],
+    "pixels_computed": [
+        ("(max(sides) for sides in zip(*batch))", "max(batch)"),
+        ("height + -height % multiple", "height + multiple - height % multiple"),
+    ],
 }

@@ -9,12 +9,14 @@ from batchlab.teaching.diagrams import show_diagram
 from batchlab.teaching.errors import expect_error
 from batchlab.teaching.exercises import check
 from batchlab.teaching.pictures import show
+from batchlab.teaching.sliders import explore
 from batchlab.teaching.strips import show_batches, show_sequences
 
 __all__ = [
     "check",
     "data_path",
     "expect_error",
+    "explore",
     "load_garments",
     "load_photos",
     "load_recordings",

@@ -2,6 +2,8 @@
 
 import base64
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from IPython.display import display
 from matplotlib.axes import Axes
@@ -18,6 +20,8 @@ LETTER = 8.8  # pixels that an average letter takes
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
 INK, FAINT = "#222222", "#888888"
+
+_holders: list[list[dict[str, str]]] = []
 
 
 def blank(width: float, height: float) -> tuple[Figure, Axes]:
@@ -49,4 +53,18 @@ def publish(figure: Figure, captions: list[str], *, photo: bool = False) -> None
     figure.savefig(buffer, format=kind, dpi=DPI, pil_kwargs={"optimize": True, **options})
     text = " | ".join(caption.replace("\n", " ") for caption in captions if caption)
     picture = base64.b64encode(buffer.getvalue()).decode()
-    display({f"image/{kind}": picture, "text/plain": f"<Figure: {text}>"}, raw=True)
+    bundle = {f"image/{kind}": picture, "text/plain": f"<Figure: {text}>"}
+    if _holders:
+        _holders[-1].append(bundle)
+    else:
+        display(bundle, raw=True)
+
+
+@contextmanager
+def held_back() -> Iterator[list[dict[str, str]]]:
+    """Collect the figures that a block publishes, in place of showing them."""
+    _holders.append([])
+    try:
+        yield _holders[-1]
+    finally:
+        _holders.pop()

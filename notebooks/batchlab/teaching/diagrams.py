@@ -30,7 +30,7 @@ def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> 
 
 def _decision() -> Figure:
     rows = [
-        ("Classification\none label an image", "Resize, then crop\nlessons 03 and 04",
+        ("Classification\none label an image", "Resize, or resize and crop\nlessons 03 and 04",
          "Pad, with a mask; add buckets\nlessons 05 and 07"),
         ("Segmentation\none label a pixel", "One crop for image and mask\nlesson 04",
          "Pad, and ignore the padding\nlesson 05"),
@@ -117,8 +117,30 @@ def _box_layouts() -> Figure:
     return figure
 
 
+def _fork_and_spawn() -> Figure:
+    rows = [
+        ("fork", "copies the\nwhole process", "has everything that\nyour cells defined", GREEN),
+        (
+            "spawn",
+            "sends a pickle:\nnames and data",
+            "is a new Python, and must\nimport each name",
+            RED,
+        ),
+    ]
+    figure, axes = canvas.blank(canvas.WIDTH, 190)
+    for row, (name, how, result, tint) in enumerate(rows):
+        y = 12 + 92 * row
+        canvas.write(axes, 10, y + 28, name, bold=True)
+        _box(axes, 90, y, 240, 74, "your notebook\ndefines class Squares", FAINT)
+        _arrow(axes, (330, y + 52), (560, y + 52))
+        axes.text(445, y + 46, how, ha="center", va="bottom", size=FONT, color=INK)
+        _box(axes, 560, y, 290, 74, f"the worker\n{result}", tint)
+    return figure
+
+
 DIAGRAMS: dict[str, Callable[[], Figure]] = {
     "decision chart": _decision,
     "path to a batch": _path_to_a_batch,
     "box layouts": _box_layouts,
+    "fork and spawn": _fork_and_spawn,
 }

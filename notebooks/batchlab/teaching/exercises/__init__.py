@@ -4,7 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from batchlab.teaching import notices
-from batchlab.teaching.exercises import batches, images, samples  # noqa: F401 (they register)
+from batchlab.teaching.exercises import (  # noqa: F401 (they register)
+    batches,
+    images,
+    samples,
+    sequences,
+    training,
+)
 from batchlab.teaching.exercises.trial import Outcome, judge
 
 _COLOURS = {

@@ -53,3 +53,19 @@ def split_boxes(trial: Trial) -> None:
     boxes = [torch.rand(trial.number(0, 3), 4) for _ in range(trial.number(2, 4))]
     rows = [torch.cat([torch.full((len(b), 1), float(i)), b], dim=1) for i, b in enumerate(boxes)]
     trial.expect(trial.call(torch.cat(rows), len(boxes)), boxes)
+
+
+@exercise("Decide by the dtype whether to scale. Then repeat one channel, or keep the first three.")
+def mend_image(trial: Trial) -> None:
+    channels, brightest = trial.random.choice([1, 3, 4]), trial.random.choice([1, 255])
+    stored = torch.randint(brightest + 1, (channels, *trial.size()), dtype=torch.uint8)
+    wanted = stored[[0, 0, 0] if channels == 1 else [0, 1, 2]] / 255
+    trial.expect(trial.call(trial.random.choice([stored, stored / 255])), wanted)
+
+
+@exercise("Find where the step's batch starts in `order`. The result holds values from `order`.")
+def clashing_samples(trial: Trial) -> None:
+    batches = torch.randperm(24).view(-1, trial.random.choice([3, 4, 6]))
+    step, entry = trial.number(0, len(batches) - 1), trial.number(1, batches.shape[1] - 1)
+    result = trial.call(batches.flatten().tolist(), batches.shape[1], step, entry)
+    trial.expect(result, batches[step, [0, entry]].tolist())

@@ -1,0 +1,61 @@
+"""Exercises on training with batches of unequal size, and on judging the results."""
+
+import torch
+import torch.nn.functional as F
+
+from batchlab.batching.padding import pad
+from batchlab.teaching.exercises.trial import Trial, exercise
+
+
+@exercise("Turn each mean back into a sum, then divide by the number of all images.")
+def combined_loss(trial: Trial) -> None:
+    batches = [torch.rand(trial.number(1, 9)) for _ in range(trial.number(2, 4))]
+    losses = torch.stack([batch.mean() for batch in batches])
+    counts = torch.tensor([len(batch) for batch in batches])
+    trial.expect(trial.call(losses, counts), torch.cat(batches).mean())
+
+
+@exercise("Divide sums by the number of real positions, and mask again after subtracting the mean.")
+def masked_standardise(trial: Trial) -> None:
+    images = [torch.randn(2, *trial.size(2, 6)) + 1 for _ in range(trial.number(2, 4))]
+    batch = pad(images, (-2, -1), value=trial.number(1, 9))
+    wanted = pad([F.instance_norm(image[None])[0] for image in images], (-2, -1))
+    trial.expect(trial.call(batch.data, batch.mask), wanted.data)
+
+
+@exercise("Call yourself on the parts of a list, tuple or dict. An element's size varies.")
+def count_bytes(trial: Trial) -> None:
+    images = [torch.rand(3, *trial.size()) for _ in range(trial.number(1, 3))]
+    masks = [torch.zeros(image.shape[1:], dtype=torch.uint8) for image in images]
+    labels = torch.arange(len(images))
+    targets = tuple({"mask": mask, "file": "a.jpg", "scale": 0.5} for mask in masks)
+    wanted = 8 * len(labels) + sum(13 * mask.numel() for mask in masks)
+    trial.expect(trial.call({"images": images, "targets": targets, "labels": labels}), wanted)
+
+
+@exercise(
+    "DDP divides the sum of the ranks' losses by their number. Each sample should count alike."
+)
+def rank_weight(trial: Trial) -> None:
+    counts = [trial.number(1, 20) for _ in range(trial.number(2, 4))]
+    rank = trial.number(0, len(counts) - 1)
+    trial.expect(trial.call(counts, rank), counts[rank] * len(counts) / sum(counts))
+
+
+@exercise("Compare the worst run of one fix with the best run of every other fix.")
+def clear_winner(trial: Trial) -> None:
+    centres = {name: trial.number(70, 82) for name in ("squash", "crop", "pad")}
+    scores = {
+        name: [(centre + trial.number(-3, 3)) / 100 for _ in range(3)]
+        for name, centre in centres.items()
+    }
+    *_, second, best = sorted(scores, key=lambda name: max(scores[name]))
+    trial.expect(trial.call(scores), best if min(scores[best]) > max(scores[second]) else "unclear")
+
+
+@exercise("In each batch, round the largest height and the largest width up, each by itself.")
+def pixels_computed(trial: Trial) -> None:
+    batches = [[trial.size(5, 40) for _ in range(trial.number(1, 4))] for _ in range(3)]
+    multiple = trial.random.choice([1, 4, 8])
+    padded = [pad(map(torch.empty, batch), (0, 1), multiple=multiple) for batch in batches]
+    trial.expect(trial.call(batches, multiple), sum(batch.data.numel() for batch in padded))
