@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, default_collate
 from torchvision import tv_tensors
 
 from batchlab import BucketBatchSampler, Collate, pad
-from taught import definitions
+from tools.taught import definitions
 
 
 class Pair(NamedTuple):

@@ -5,8 +5,8 @@ import torch
 
 from batchlab.teaching import check
 from batchlab.teaching.exercises.trial import EXERCISES, Outcome, judge
-from taught import definitions, exercises
 from tools import lessons
+from tools.taught import definitions, exercises
 from wrong_answers import SLIPS
 
 NUMBERS = [path.name[:2] for path in lessons.LESSONS[1:]]

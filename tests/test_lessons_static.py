@@ -5,8 +5,8 @@ import pytest
 from nbformat.v4 import new_output
 
 from lesson_faults import faults
-from taught import lesson
 from tools import ROOT, lessons
+from tools.taught import lesson
 
 each_lesson = pytest.mark.parametrize("path", lessons.LESSONS, ids=lambda path: path.stem)
 

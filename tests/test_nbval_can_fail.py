@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from taught import lesson
 from tools import ROOT, lessons
+from tools.taught import lesson
 
 
 def opening():

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import ExifTags, Image
 
-from taught import definitions
+from tools.taught import definitions
 
 GREYS = np.tile(np.repeat(np.uint8([0, 85, 170, 255]), 8), (16, 1))
 

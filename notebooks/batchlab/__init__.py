@@ -4,5 +4,19 @@ from batchlab.batching.collate import Collate
 from batchlab.batching.headers import image_sizes
 from batchlab.batching.padding import Padded, pad
 from batchlab.batching.sampler import BucketBatchSampler
+from batchlab.diagnosis.diagnosing import diagnose
+from batchlab.diagnosis.explaining import Explanation, explain
+from batchlab.diagnosis.report import Finding, Report
 
-__all__ = ["BucketBatchSampler", "Collate", "Padded", "image_sizes", "pad"]
+__all__ = [
+    "BucketBatchSampler",
+    "Collate",
+    "Explanation",
+    "Finding",
+    "Padded",
+    "Report",
+    "diagnose",
+    "explain",
+    "image_sizes",
+    "pad",
+]

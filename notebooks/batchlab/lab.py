@@ -1,11 +1,30 @@
-"""Open a folder of lessons in JupyterLab."""
+"""Give a learner a folder of lessons, and open it in JupyterLab."""
 
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from batchlab.paths import LESSONS
+
 FIRST_LESSON = "00_start_here.ipynb"
+
+
+def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
+    """Copy each lesson that the folder lacks. Return the names copied, and those left alone."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{str(folder)!r} is a file: give a folder for the lessons")
+    folder.mkdir(parents=True, exist_ok=True)
+    copied, kept = [], []
+    for lesson in sorted(LESSONS.glob("[0-9][0-9]_*.ipynb")):
+        content = lesson.read_bytes()
+        try:
+            with (folder / lesson.name).open("xb") as file:
+                file.write(content)
+            copied.append(lesson.name)
+        except FileExistsError:
+            kept.append(lesson.name)
+    return copied, kept
 
 
 def open_lab(folder: Path, options: Sequence[str] = ()) -> None:

@@ -1,0 +1,5 @@
+import sys
+
+from batchlab.cli import main
+
+sys.exit(main())

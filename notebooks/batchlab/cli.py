@@ -1,0 +1,91 @@
+"""The `batchlab` command."""
+
+import argparse
+import importlib.util
+import io
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from batchlab import diagnose, explain
+from batchlab.diagnosis.explaining import LONGEST
+from batchlab.diagnosis.rendering import plural, printable
+from batchlab.lab import copy_lessons, open_lab
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 2 if it could not run."""
+    parser = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    if rest and options.run is not _start:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.lab_options = rest
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(options.run(options))
+    except (OSError, ValueError) as error:
+        print(f"batchlab: {printable(str(error))}", file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="batchlab", description="Learn why a PyTorch batch fails, and find out why yours does."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    start = commands.add_parser("start", help="copy the lessons and open them in JupyterLab")
+    start.add_argument("folder", nargs="?", type=Path, default=Path("batchlab-lessons"))
+    start.add_argument("--copy-only", action="store_true", help="stop after the copy")
+    start.set_defaults(run=_start)
+
+    check = commands.add_parser("diagnose", help="check a folder of images")
+    check.add_argument("folder", type=Path)
+    check.add_argument("--json", action="store_true", help="print the report as JSON")
+    check.set_defaults(run=_diagnose)
+
+    message = commands.add_parser("explain", help="explain an error")
+    message.add_argument("text", nargs="*", help="the error; by default, standard input")
+    message.set_defaults(run=_explain)
+    return parser
+
+
+def _start(options: argparse.Namespace) -> int:
+    folder = options.folder.expanduser()
+    copied, kept = copy_lessons(folder)
+    print(f"Copied {plural(len(copied), 'lesson')} to {folder}.")
+    if kept:
+        print(f"Kept {plural(len(kept), 'lesson')} that you already had there, with any edits.")
+        print("For a fresh copy of one, rename yours and run this again.")
+    if options.copy_only:
+        return 0
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise ValueError(
+            "to open them, first run: pip install jupyterlab jupyterlab-rise ipywidgets"
+        )
+    sys.stdout.flush()
+    open_lab(folder, options.lab_options)
+    return 0
+
+
+def _diagnose(options: argparse.Namespace) -> int:
+    report = diagnose(options.folder)
+    print(json.dumps(report.to_dict(), indent=2) if options.json else report)
+    return 1 if report.findings else 2 if report.partial else 0
+
+
+def _explain(options: argparse.Namespace) -> int:
+    text = " ".join(options.text)
+    if text in ("", "-"):
+        if sys.stdin.isatty():
+            print("Paste the error, then press Ctrl-D (Ctrl-Z on Windows).", file=sys.stderr)
+        text = sys.stdin.buffer.read(4 * LONGEST + 1).decode("utf-8", errors="replace")
+    if not text.strip():
+        raise ValueError("explain needs an error's text, as an argument or on standard input")
+    if "\0" in text:
+        raise ValueError("the input is not UTF-8 text (is it UTF-16?): save it as UTF-8")
+    explanation = explain(text)
+    print(explanation or "This is not an error about batching that batchlab knows.")
+    return 0 if explanation else 1

@@ -1,0 +1,131 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from batchlab import explain
+from batchlab.diagnosis.wordings import WORDINGS, Where
+from lesson_faults import leads_somewhere
+
+MESSAGES = json.loads(Path(__file__).with_name("messages.json").read_text(encoding="utf-8"))
+PASTED = {
+    "as it is": lambda text: text,
+    "coloured": lambda text: "\x1b[0;31m" + text.replace(":", "\x1b[0m:", 1),
+    "colours without escapes": lambda text: "[1;31m" + text.replace(":", "[0m:", 1),
+    "Windows": lambda text: text.replace("/", "\\").replace("\n", "\r\n"),
+    "quoted": lambda text: "> " + text.replace("\n", "\n> "),
+    "one line": lambda text: text.replace("\n", " "),
+    "wrapped": lambda text: text.replace(" to ", "\nto ").replace(" of ", " of\n"),
+    "curly quotes": lambda text: text.replace("'", "’"),
+    "a rank's log": lambda text: "[rank0]: " + text.replace("\n", "\n[rank0]: "),
+    "in a question": lambda text: f"Hi, I get this:\n```\n{text}\n```\nAny ideas?",
+}
+
+
+def family(error):
+    explanation = explain(error)
+    return explanation.family if explanation else "unrelated"
+
+
+@pytest.mark.parametrize("way", PASTED)
+def test_every_message_however_it_is_pasted(way):
+    found = [family(PASTED[way](message["text"])) for message in MESSAGES]
+    assert found == [message["family"] for message in MESSAGES]
+
+
+@pytest.mark.parametrize("wording", WORDINGS, ids=lambda wording: wording.anchor)
+def test_each_wording_explains_its_own_example(wording):
+    frames = 'File "collate.py", line 1, in collate\n' if wording.where is Where.COLLATING else ""
+    explanation = explain(frames + wording.example)
+    assert explanation.message.startswith(wording.meaning)
+    assert leads_somewhere(*wording.lesson.split("#"))
+    assert leads_somewhere(*explanation.lesson.split("#"))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize(
+    ("samples", "expected"),
+    [
+        ([torch.zeros(3), torch.zeros(2)], "stack-size"),
+        ([[1], [1, 2]], "list-length"),
+        ([{"a": 1}, {}], "missing-key"),
+        ([torch.zeros(2, dtype=torch.uint8), torch.zeros(2)], "dtype"),
+        ([np.zeros(3)[::-1]] * 2, "strides"),
+        *(([first, None], "unbatchable-type") for first in (torch.zeros(2), {"a": 1}, (1, 2), 1)),
+        *(([first, "a"], "unbatchable-type") for first in (1, 0.5, torch.zeros(2))),
+    ],
+)
+def test_errors_as_this_torch_raises_them(samples, expected, workers):
+    workers = 1 if expected == "dtype" else workers
+    batches = iter(DataLoader(samples, batch_size=2, num_workers=workers))
+    with pytest.raises(Exception) as caught:
+        next(batches)
+    assert list(batches) == []  # which ends the worker
+    assert family(caught.value) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "said", "section"),
+    [
+        ([3, 32, 42], [3, 32, 56], "axis 2 (the width)", "One-number"),
+        ([3, 375, 500], [3, 500, 375], "upright", "Upright"),
+        ([3, 440, 640], [3, 634, 680], "axis 1 (the height) and axis 2", "Squash"),
+        ([24, 24, 3], [24, 24, 4], "axis 2 (the channels)", "channels"),
+        ([3, 24, 24], [24, 24, 3], "another order", "Width-first"),
+        ([11, 4], [9, 4], "boxes", "Three-layouts"),
+        ([1, 1, 5], [1, 5, 5], "boxes", "Three-layouts"),
+        ([1, 4], [0], "lost an axis", "target-builder"),
+        ([], [1], "0 and 1 axes", "target-builder"),
+        ([18, 13], [30, 13], "lengths", "lengths"),
+    ],
+)
+def test_two_shapes_give_the_axis_and_the_cause(first, second, said, section):
+    text = f"stack expects each tensor to be equal size, but got {first} at entry 0 and {second}"
+    assert said in explain(text).message
+    assert section in explain(text).lesson
+
+
+def test_any_two_shapes_get_an_answer():
+    rng = np.random.default_rng(0)
+    for _ in range(3000):
+        first, second = (rng.choice([0, 1, 2, 3, 4, 9, 80], rng.integers(5)).tolist() for _ in "ab")
+        assert explain(
+            f"stack expects each tensor to be equal size, {first} at entry 0 and {second}"
+        )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "KeyError: 'age'",
+        "TypeError: 'tuple' object is not callable",
+        "ValueError: too many values to unpack (expected 2)",
+        'File "fetch.py", in fetch\nFile "data.py", in __getitem__\nKeyError: \'a\'',
+        "File \"torch/serialization.py\", line 1\nAttributeError: Can't get attribute 'Net' on",
+        "RuntimeError: DataLoader worker (pid 1) is killed by signal: Bus error.\n"
+        "RuntimeError: DataLoader worker (pid(s) 1) exited unexpectedly",
+        # IPython prints the lines around the one that raised.
+        "File fetch.py:52, in fetch()\n---> 52 data = [self.dataset[i]]\n"
+        "     55 return self.collate_fn(data)\n\nKeyError: 'age'",
+    ],
+)
+def test_look_alikes_from_elsewhere_are_left_alone(text):
+    assert explain(text) is None
+
+
+def test_a_lambda_as_this_python_refuses_it():
+    with pytest.raises(Exception) as caught:
+        pickle.dumps(lambda: 0)
+    assert family(caught.value) == "worker-pickle"
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(TypeError, match="42"):
+        explain(42)
+    with pytest.raises(ValueError, match="5,000,001"):
+        explain("x" * 5_000_001)
