@@ -1,14 +1,46 @@
+import os
+import shutil
+
 import pytest
 import torch
+from playwright.sync_api import sync_playwright
+
+from installs import Environment, build_wheel, copy_project, make_repository
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module")  # Playwright's event loop must not outlive the tests that use it
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        stop = pytest.fail if os.environ.get("BATCHLAB_REQUIRE_BROWSER") else pytest.skip
+        stop("the browser tests need Chromium, and there is no `chromium` on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    return build_wheel(tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="session")
+def git_url(tmp_path_factory):
+    return make_repository(copy_project(tmp_path_factory.mktemp("git") / "course"))
+
+
+@pytest.fixture
+def bare(tmp_path_factory):
+    """An environment with everything but batchlab."""
+    return Environment(tmp_path_factory.mktemp("environment"))
 
 
 @pytest.fixture
 def displayed(monkeypatch):
     """The outputs that a notebook would have been sent."""
     outputs = []
-    for module in ("notices", "canvas"):
+    for module in ("notices", "canvas", "sliders"):
         target = f"batchlab.teaching.{module}.display"
         monkeypatch.setattr(target, lambda bundle, raw: outputs.append(bundle))
     return outputs

@@ -4,6 +4,7 @@ import json
 import re
 
 from tools import lessons
+from tools.links import local_links
 
 MACHINE_PATH = re.compile(
     r"(?<![\w.])/(?:home|root|tmp|work|opt|usr|var|private|Users)/\w|\b[A-Z]:\\+\w"
@@ -43,7 +44,8 @@ def faults(notebook):
     for cell in notebook.cells:
         if MACHINE_PATH.search(cell.source):
             yield f"a machine path in the text of cell {cell.id}"
-        for file, anchor in LINK.findall(cell.source) if cell.cell_type == "markdown" else []:
+        prose = local_links(cell.source) if cell.cell_type == "markdown" else ""
+        for file, anchor in LINK.findall(prose):
             if not leads_somewhere(file, anchor, notebook):
                 yield f"dead link to {file}#{anchor}"
 

@@ -3,6 +3,7 @@
 import base64
 import io
 
+import ipywidgets
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ from PIL import Image
 
 from batchlab.teaching import (
     canvas,
+    explore,
     show,
     show_bars,
     show_batches,
@@ -97,3 +99,24 @@ def test_no_text_leaves_a_diagram(drawn, name):
     figure.draw_without_rendering()
     for text in filter(lambda text: text.get_text(), figure.axes[0].texts):
         assert all(figure.bbox.contains(*corner) for corner in text.get_window_extent().corners())
+
+
+def test_a_slider_redraws_and_leaves_a_still_picture(displayed, monkeypatch):
+    made = []
+    monkeypatch.setattr("ipywidgets.VBox.__init__", _remembering(made))
+    explore(lambda side: show([torch.zeros(3, side, 8)]), "side", [4, 6, 9], start=6)
+    [output], [box] = displayed, made
+    slider, image = box.children
+    assert output["text/plain"] == "<Figure: [3, 6, 8]>"
+    assert output["application/vnd.jupyter.widget-view+json"]["model_id"] == box.model_id
+    assert bytes(image.value) == base64.b64decode(output["image/jpeg"])
+
+    slider.value = 9
+    show([torch.zeros(3, 9, 8)])
+    assert len(displayed) == 2
+    assert bytes(image.value) == base64.b64decode(displayed[1]["image/jpeg"])
+
+
+def _remembering(made):
+    original = ipywidgets.VBox.__init__
+    return lambda box, *args, **options: made.append(box) or original(box, *args, **options)

@@ -6,6 +6,7 @@ from nbformat.v4 import new_output
 
 from lesson_faults import faults
 from tools import ROOT, lessons
+from tools.links import local_links
 from tools.taught import lesson
 
 each_lesson = pytest.mark.parametrize("path", lessons.LESSONS, ids=lambda path: path.stem)
@@ -32,8 +33,10 @@ def test_lesson_has_the_shared_shape(path):
 @each_lesson
 def test_readme_and_first_lesson_list_it(path):
     assert f"notebooks/{path.name}" in (ROOT / "README.md").read_text(encoding="utf-8")
-    first = lessons.LESSONS[0]
-    assert path == first or f"({path.name})" in first.read_text(encoding="utf-8")
+    first = lesson("00")
+    assert path == lessons.LESSONS[0] or f"({path.name})" in "".join(
+        local_links(c.source) for c in first.cells
+    )
 
 
 def printing(text):

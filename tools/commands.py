@@ -13,6 +13,10 @@ usage: python run.py [COMMAND] [OPTIONS]
   test [OPTIONS]        run every test and check every lesson; options go to pytest
   lint                  run ruff and mypy
   refresh [LESSON ...]  run lessons and store their outputs
+  site                  build the website into build/site/
+  wheel                 build the wheel, with the lessons and their data, into dist/
+  colab [--python PATH] run every lesson on Colab's package versions
+  publish URL REF       set the address that Colab installs the course from
 """
 
 # Each command is the modules that it runs, in order. Options go to the last.
@@ -20,7 +24,11 @@ COMMANDS = {
     "test": [["pytest", "--nbval"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]],
     "refresh": [["tools.refresh"]],
+    "site": [["tools.site"]],
+    "wheel": [["hatchling", "build", "--target", "wheel"]],
 }
+# These need no environment, or make their own.
+BARE_COMMANDS = {"colab": "tools.colab", "publish": "tools.publish"}
 OPEN_COURSE = [["batchlab.lab", "notebooks"]]
 
 
@@ -31,6 +39,8 @@ def main(arguments: list[str]) -> int:
     if name in ("-h", "--help"):
         print(USAGE, end="")
         return 0
+    if name in BARE_COMMANDS:
+        return _run([sys.executable, "-m", BARE_COMMANDS[name], *arguments[1:]])
     if name in COMMANDS:
         steps, options = COMMANDS[name], arguments[1:]
         requirements.append(ROOT / "requirements-dev.txt")

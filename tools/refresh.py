@@ -8,8 +8,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
-from batchlab.teaching.sliders import WIDGET
 from tools import lessons
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def execute(path: Path) -> NotebookNode:

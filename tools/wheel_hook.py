@@ -1,6 +1,8 @@
 """Put the lessons into the wheel. Settings alone cannot, since the package lies among them."""
 
+import runpy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -10,5 +12,10 @@ class LessonsHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
             return
-        for lesson in Path(self.root, "notebooks").glob("[0-9][0-9]_*.ipynb"):
-            build_data["force_include"][str(lesson)] = f"batchlab/_lessons/{lesson.name}"
+        links = runpy.run_path(str(Path(self.root, "tools/links.py")))  # a build cannot import it
+        self._copies = TemporaryDirectory()
+        lessons, copies = Path(self.root, "notebooks"), Path(self._copies.name)
+        for lesson in lessons.glob("[0-9][0-9]_*.ipynb"):
+            links["save"](links["with_local_links"](lesson), copies / lesson.name)
+        for file in [*copies.iterdir(), lessons / "rise.css"]:
+            build_data["force_include"][str(file)] = f"batchlab/_lessons/{file.name}"

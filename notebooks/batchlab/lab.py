@@ -17,14 +17,19 @@ def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
     folder.mkdir(parents=True, exist_ok=True)
     copied, kept = [], []
     for lesson in sorted(LESSONS.glob("[0-9][0-9]_*.ipynb")):
-        content = lesson.read_bytes()
-        try:
-            with (folder / lesson.name).open("xb") as file:
-                file.write(content)
-            copied.append(lesson.name)
-        except FileExistsError:
-            kept.append(lesson.name)
+        (copied if _copy_if_absent(lesson, folder) else kept).append(lesson.name)
+    _copy_if_absent(LESSONS / "rise.css", folder)  # the look of the slides
     return copied, kept
+
+
+def _copy_if_absent(source: Path, folder: Path) -> bool:
+    content = source.read_bytes()
+    try:
+        with (folder / source.name).open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        return False
+    return True
 
 
 def open_lab(folder: Path, options: Sequence[str] = ()) -> None:

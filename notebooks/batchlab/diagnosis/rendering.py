@@ -46,7 +46,7 @@ def list_samples(indices: Sequence[Any], files: Sequence[str]) -> list[str]:
 def wrap(text: str, margin: str = "") -> str:
     return fill(
         printable(text),
-        88,
+        80,
         initial_indent=margin,
         subsequent_indent=margin,
         break_long_words=False,

@@ -23,6 +23,20 @@ class Wording:
     where: Where = Where.ANYWHERE
 
 
+FAMILIES = {
+    "stack-size": "Samples of different shapes",
+    "list-length": "Lists of different lengths",
+    "unbatchable-type": "Values that cannot be batched",
+    "missing-key": "A missing key",
+    "collate-fn-misuse": "A collate function that is miswritten or misused",
+    "worker-pickle": "Workers that cannot start",
+    "list-to-device": "Moving a list to a device",
+    "sampler-arguments": "Sampler arguments",
+    "model-shape": "Look-alikes from inside a model",
+    "dtype": "Mixed dtypes",
+    "strides": "Flipped arrays",
+}
+
 _READING = "01_reproduce_the_errors.ipynb#"
 _COLLATE = "02_default_collate.ipynb#"
 _CUSTOM = "06_custom_collate.ipynb#"

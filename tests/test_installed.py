@@ -1,0 +1,65 @@
+"""The course outside a checkout: installed, or as one lesson that has to fetch the rest."""
+
+import json
+import re
+import shutil
+import zipfile
+
+import pytest
+
+from installs import run
+from tools import LESSONS, ROOT
+from tools.colab import run_lesson
+
+
+@pytest.mark.parametrize(("source", "lesson"), [("wheel", 8), ("git_url", 12)])
+def test_start_copies_lessons_that_run_and_keeps_edits(request, bare, tmp_path, source, lesson):
+    bare.install(request.getfixturevalue(source))
+    folder = tmp_path / "my léssons"
+    assert "Copied 13 lessons" in run(bare.command, "start", folder, "--copy-only", cwd=tmp_path)
+    result = run_lesson(bare.python, folder / LESSONS[lesson].name)
+    assert result.returncode == 0, result.stderr
+
+    (folder / LESSONS[1].name).write_text("my edits")
+    (folder / LESSONS[2].name).unlink()
+    said = run(bare.python, "-m", "batchlab", "start", folder, "--copy-only", cwd=tmp_path)
+    assert "Copied 1 lesson " in said and "Kept 12 lessons" in said
+    assert (folder / LESSONS[1].name).read_text() == "my edits"
+    assert json.loads((folder / LESSONS[2].name).read_text(encoding="utf-8"))["cells"]
+
+
+def test_the_wheel_holds_every_lesson_once_and_all_the_data(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    data = (ROOT / "data/files.txt").read_text(encoding="utf-8").splitlines()
+    assert {f"batchlab/_data/{file}" for file in [*data, "README.md"]} <= set(names)
+    notebooks = sorted(name for name in names if name.endswith(".ipynb"))
+    assert notebooks == [f"batchlab/_lessons/{path.name}" for path in LESSONS]
+
+
+@pytest.fixture
+def lone_lesson(bare, tmp_path, monkeypatch):
+    monkeypatch.delenv("BATCHLAB_SOURCE", raising=False)
+    for name, value in bare.variables.items():
+        monkeypatch.setenv(name, value)
+    text = LESSONS[0].read_text(encoding="utf-8")
+    unpublished = re.sub(r'(?<=PUBLISHED = \\")[^\\]*', "", text)
+    (tmp_path / LESSONS[0].name).write_text(unpublished, encoding="utf-8")
+    return tmp_path / LESSONS[0].name
+
+
+@pytest.mark.parametrize("source", ["wheel", "git_url"])
+def test_a_lone_lesson_installs_what_it_needs(request, bare, lone_lesson, monkeypatch, source):
+    if source == "wheel":
+        shutil.copy(request.getfixturevalue("wheel"), lone_lesson.parent)
+    else:
+        monkeypatch.setenv("BATCHLAB_SOURCE", request.getfixturevalue("git_url"))
+    assert not (bare.packages / "batchlab").exists()
+    result = run_lesson(bare.python, lone_lesson)
+    assert result.returncode == 0, result.stderr
+    assert (bare.packages / "batchlab/_data/photos/cat.jpg").exists()
+
+
+def test_a_lone_lesson_with_no_source_says_what_to_do(bare, lone_lesson):
+    result = run_lesson(bare.python, lone_lesson)
+    assert result.returncode != 0
+    assert "Upload the batchlab wheel" in result.stderr.strip().splitlines()[-1]

@@ -1,0 +1,108 @@
+"""The installed course in JupyterLab, in a real browser."""
+
+import re
+import subprocess
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from installs import Environment
+from tools import LESSONS
+
+SLIDE = "section.present section.present"
+# What is wrong with the slide on show: parts that leave the screen or their box, and small text.
+FAULTS = """slide => [...slide.querySelectorAll('.jp-Cell, img, pre, p, td, li, .cm-content')]
+    .filter(part => part.checkVisibility() && part.offsetHeight)
+    .flatMap(part => {
+        const box = part.getBoundingClientRect(), name = (part.innerText || 'a figure').slice(0, 50)
+        const isText = !part.matches('.jp-Cell, img')
+        if (box.top < 0 || box.left < 0 || box.bottom > innerHeight || box.right > innerWidth)
+            return ['cut off: ' + name]
+        if (isText && part.scrollWidth > part.clientWidth + 2) return ['too wide: ' + name]
+        if (isText && parseFloat(getComputedStyle(part).fontSize) < 18) return ['small: ' + name]
+        return []
+    })"""
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory, wheel):
+    """What `batchlab start` prints."""
+    folder = tmp_path_factory.mktemp("lab")
+    environment = Environment(folder / "environment").install(wheel)
+    quiet = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    command = [environment.command, "start", "--no-browser", "--expose-app-in-browser", *quiet]
+    with (folder / "log").open("w") as log:
+        options = {"cwd": folder, "env": environment.variables, "stdout": log, "stderr": log}
+        server = subprocess.Popen(command, **options)
+    try:
+        for _ in range(600):
+            said = (folder / "log").read_text()
+            if found := re.search(r"http://127\.0\.0\.1:\d+/\S*token=\w+", said):
+                break
+            assert server.poll() is None, said
+            time.sleep(0.1)
+        assert found, said
+        yield found[0]
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+        context.set_default_timeout(120_000)
+        context.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
+        yield context.new_page()
+
+
+def command(page, name, **arguments):
+    page.evaluate("([name, x]) => { jupyterapp.commands.execute(name, x) }", [name, arguments])
+
+
+def wait_for_the_kernel(page, lesson):
+    page.wait_for_function(
+        """name => { const context = window.jupyterapp?.shell.currentWidget?.sessionContext
+                     return context?.path == name && context.kernelDisplayStatus == 'idle' }""",
+        arg=lesson.name,
+    )
+
+
+def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
+    page.goto(address)
+    wait_for_the_kernel(page, LESSONS[0])
+    command(page, "docmanager:open", path=LESSONS[4].name)
+    wait_for_the_kernel(page, LESSONS[4])
+    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells")
+    code = [cell for cell in cells if cell["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
+    assert not [o for cell in code for o in cell["outputs"] if o["output_type"] == "error"]
+
+    place = next(i for i, cell in enumerate(cells) if "explore(crop_all" in cell["source"])
+    page.evaluate("i => jupyterapp.shell.currentWidget.content.scrollToItem(i, 'end')", place)
+    picture = page.locator("img.widget-image")
+    before = picture.get_attribute("src")
+    page.locator(".noUi-handle").press("ArrowRight")
+    expect(page.locator(".widget-readout")).to_have_text("220")
+    expect(picture).not_to_have_attribute("src", before, timeout=60_000)
+
+    command(page, "RISE:preview")
+    slide = page.frame_locator("iframe").locator(SLIDE)
+    expect(slide).to_be_visible(timeout=120_000)
+
+
+@pytest.mark.parametrize("lesson", LESSONS[:8], ids=lambda path: path.stem)
+def test_every_slide_of_a_core_lesson_is_whole_and_legible(address, page, lesson):
+    page.goto(re.sub(r"/lab[^?]*", f"/rise/{lesson.name}", address))
+    page.wait_for_selector(SLIDE)
+    page.wait_for_function("document.getElementById('rise-custom-css').sheet")
+    faults, slides = [], page.locator(".slides section section")
+    assert slides.count() > 5
+    for number in range(slides.count()):
+        page.evaluate("number => { location.hash = '#/' + number }", number)
+        slide = page.locator(f"#slide-{number}-0.present")
+        expect(slide.locator(".jp-Cell").first).to_be_visible()
+        faults += [(number, fault) for fault in slide.evaluate(FAULTS)]
+    assert faults == []

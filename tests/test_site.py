@@ -1,0 +1,165 @@
+"""The website, in a real browser."""
+
+import re
+import threading
+from functools import partial
+from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote, urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from batchlab.diagnosis.faults import CAUSES
+from batchlab.diagnosis.wordings import WORDINGS, Where
+from tools import LESSONS
+from tools.site import build
+
+AXE = {"resultTypes": ["violations"], "preload": False}
+
+
+class Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    target = tmp_path_factory.mktemp("server") / "sub" / "path"
+    assert build(target) == 0
+    return target
+
+
+@pytest.fixture(scope="module")
+def served(site):
+    """The site's address on a server of its own, under a sub-path."""
+    handler = partial(Quiet, directory=site.parents[1])
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/sub/path"
+        server.shutdown()
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
+
+
+def pages(site):
+    found = (path.relative_to(site).as_posix() for path in site.rglob("*.html"))
+    return sorted(name for name in found if not name.startswith("_"))
+
+
+class Addresses(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.ids, self.links, self.fetched = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.ids.add(attributes.get("id"))
+        if address := attributes.get("href") or attributes.get("src"):
+            (self.links if tag == "a" else self.fetched).append(address)
+
+
+def test_every_link_and_anchor_leads_somewhere(site):
+    parsed = {site / name: Addresses(site / name) for name in pages(site)}
+    assert len(parsed) > len(LESSONS) + 8
+    for path, found in parsed.items():
+        assert not [address for address in found.fetched if urlsplit(address).netloc]
+        for address in map(urlsplit, found.links + found.fetched):
+            if not address.scheme:
+                target = (path.parent / unquote(address.path)).resolve() if address.path else path
+                assert target.is_relative_to(site) and target.exists(), (path, address)
+                assert not address.fragment or address.fragment in parsed[target].ids, (
+                    path,
+                    address,
+                )
+    for lesson in {*CAUSES.values(), *(wording.lesson for wording in WORDINGS)}:
+        file, anchor = lesson.split(".ipynb#")
+        assert anchor in parsed[site / f"notebooks/{file}.html"].ids
+    assert {wording.anchor for wording in WORDINGS} <= parsed[site / "errors.html"].ids
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_page_is_accessible_fits_a_phone_and_stays_inside(site, served, page, scheme):
+    faults = []
+    page.on("request", lambda r: r.url.startswith((served, "data:")) or faults.append(r.url))
+    page.on("response", lambda response: response.ok or faults.append(response.url))
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.emulate_media(color_scheme=scheme)
+    for name in pages(site):
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.goto(f"{served}/{name}")
+        assert page.locator("html").get_attribute("data-theme") == scheme
+        page.evaluate("document.querySelectorAll('article details').forEach(d => d.open = true)")
+        faults += [
+            (name, found["id"], found["nodes"][0]["html"][:120])
+            for found in Axe().run(page, options=AXE).response["violations"]
+            if found["impact"] in ("serious", "critical")
+        ]
+        page.set_viewport_size({"width": 390, "height": 800})
+        if page.evaluate("document.documentElement.scrollWidth") > 390:
+            faults.append((name, "scrolls sideways"))
+    assert faults == []
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_search_finds_words_and_pasted_errors(site, served, page, is_served):
+    page.goto(f"{served if is_served else site.as_uri()}/search.html?q=letterbox")
+    expect(page.locator("#search-results a[href*='03_resize']").first).to_be_visible()
+    box = page.locator("main input[name=q]").first
+    box.fill(
+        'Caught RuntimeError in DataLoader worker process 3. File "C:\\my_zebras.py" '
+        "RuntimeError: Trying to resize storage that is not resizable <img src=x>"
+    )
+    box.press("Enter")
+    page.locator("#known-error a").click()
+    page.locator(":target + p a").click()
+    expect(page.locator("h2", has_text="The same fault in disguise")).to_be_in_viewport()
+
+
+def test_searching_for_any_message_of_the_index_finds_its_entry(site, page):
+    for wording in WORDINGS:
+        frames = "in default_collate " if wording.where is Where.COLLATING else ""
+        page.goto(f"{site.as_uri()}/search.html?q={quote(frames + wording.example)}")
+        assert page.locator("#known-error a").get_attribute("href").endswith(f"#{wording.anchor}")
+
+
+def test_solutions_tracebacks_and_the_set_up_cell_are_folded(site, page):
+    page.goto(f"{site.as_uri()}/notebooks/01_reproduce_the_errors.html")
+    for label in ["Solution", "Traceback", "set-up cell"]:
+        fold = page.locator("article details", has=page.locator("summary", has_text=label)).first
+        expect(fold.locator("pre").first).to_be_hidden()
+        fold.locator("summary").click()
+        expect(fold.locator("pre").first).to_be_visible()
+    assert page.locator("button.copybtn").count() > 20
+    assert page.locator("article img:not([alt*=' '])").count() == 0
+
+
+def test_the_menu_opens_on_a_phone(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{site.as_uri()}/index.html")
+    page.locator("button.primary-toggle:visible").click()
+    page.locator("nav a:visible", has_text="Cheat sheet").click()
+    expect(page).to_have_url(re.compile("cheat-sheet.html$"))
+
+
+def test_the_notebooks_and_the_wheel_download(served, page):
+    page.goto(f"{served}/downloads.html")
+    assert page.locator("article a[download]").count() == len(LESSONS) + 1
+    with page.expect_download() as download:
+        page.locator("article a[download]", has_text=".whl").click()
+    assert download.value.path().read_bytes().startswith(b"PK")
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_the_cheat_sheet_prints_on_one_page(site, page, paper):
+    page.goto(f"{site.as_uri()}/cheat-sheet.html")
+    printed = page.pdf(
+        format=paper, margin=dict.fromkeys(["top", "right", "bottom", "left"], "1cm")
+    )
+    assert len(re.findall(rb"/Type /Page\b", printed)) == 1

@@ -1,0 +1,57 @@
+"""Run every lesson as it arrives in Colab: alone in a folder with the wheel, on Colab's versions.
+
+This reproduces Colab's packages. It is not Colab.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tools import LESSONS, ROOT
+from tools.environment import SetupError, prepare
+
+PYTHON = "3.13"
+
+
+def run_lesson(python: Path, lesson: Path) -> subprocess.CompletedProcess[str]:
+    """Run a lesson where it lies, in this Python's environment, and leave its file as it is."""
+    command = [str(python), "-c", "from nbclient.cli import main; main()", lesson.name]
+    return subprocess.run(command, cwd=lesson.parent, capture_output=True, encoding="utf-8")
+
+
+def colab_python(name: str) -> str:
+    path = shutil.which(name)
+    version = path and subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+    if not (path and version and version.startswith(f"Python {PYTHON}.")):
+        raise argparse.ArgumentTypeError(f"{name!r} is not a Python {PYTHON}, which Colab has")
+    return path
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python run.py colab", description=__doc__)
+    parser.add_argument("--python", type=colab_python, default=f"python{PYTHON}")
+    base = parser.parse_args().python
+    try:
+        python = prepare(ROOT / "build/colab", [ROOT / "requirements-colab.txt"], base)
+    except SetupError as error:
+        sys.exit(str(error))
+    pip, failures = [str(python), "-m", "pip", "--quiet"], 0
+    with TemporaryDirectory() as folder:
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, str(ROOT)], check=True)
+        for lesson in LESSONS:
+            subprocess.run([*pip, "uninstall", "--yes", "batchlab"], capture_output=True)
+            alone = Path(shutil.copy(lesson, folder))
+            result = run_lesson(python, alone)
+            alone.unlink()
+            print(
+                lesson.name, f"FAILED\n{result.stderr}" if result.returncode else "ran", flush=True
+            )
+            failures += bool(result.returncode)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
