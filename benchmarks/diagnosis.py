@@ -48,8 +48,8 @@ def on_photos(folder: Path) -> None:
     }
     rows = []
     for name, loader in loaders.items():
-        runs = {"epoch": partial(epoch, loader), "scan": partial(diagnose, loader, progress=False)}
-        times = best_times(runs, rounds=9)
+        scan = partial(diagnose, loader, progress=False)
+        times = best_times({"epoch": partial(epoch, loader), "scan": scan}, rounds=9)
         rows.append([name, f"{times['scan'] / times['epoch']:.2f}"])
     table(["Loader", "`diagnose` ÷ one epoch"], rows)
 

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import ConcatDataset, DataLoader, Subset, default_collate
+from torch.utils.data import ConcatDataset, DataLoader, Dataset, Subset, default_collate
 from torchvision import tv_tensors
 
 from batchlab import BucketBatchSampler, Collate, pad
@@ -27,6 +27,25 @@ COUNTS = [2, 5, 1, 7, 3, 4, 6, 2, 1, 3, 8, 4]
 @dataclass
 class Target:
     label: int
+
+
+class Padder:
+    def __init__(self, value=0):
+        self.value = value
+
+    def __call__(self, batch):
+        return batch
+
+
+class Batched(Dataset):
+    def __init__(self, items):
+        self.items = items
+
+    def __len__(self):
+        return len(self.items)
+
+    def __getitems__(self, indices):
+        return [self.items[index] for index in indices]
 
 
 def whole(*shape):
@@ -45,10 +64,6 @@ def add(name, sample, cause="healthy", field=None, odd=None, wrap=list, **option
         return DataLoader(wrap([sample(i) for i in range(12)]), **options)
 
     CASES.append(Case(name, make, cause, field, odd, fails=False))
-
-
-def unless(odd, usual, other):
-    return lambda i: other(i) if i in odd else usual(i)
 
 
 def one_odd(name, usual, other, cause, odd=(5,), **options):
@@ -170,7 +185,7 @@ add("one box as a list", lambda i: (R(3, 8, 8), [0, 0, 4, 4]), "transposed-list"
 add("box formats", lambda i: tv_tensors.BoundingBoxes(R(1, 4), format="XYWH" if i == 3 else "XYXY", canvas_size=(9, 9)), "layout", (), (3,))
 add("subset", lambda i: R(1 if i == 9 else 3, 8, 8), "channels", (), (1,), wrap=lambda x: Subset(x, [4, 9, 0, 2, 7]))
 add("concatenated", lambda i: R(3, 8, 8), "size", (), (12,), wrap=lambda x: ConcatDataset([x, [R(3, 9, 9)]]))
-add("empty target", unless([3], detection, lambda i: (R(3, 27, 40), {"boxes": torch.tensor([]), "labels": torch.tensor([]), "masks": torch.zeros(0, 27, 40, dtype=torch.uint8)})), "rank", (1, "boxes"), (3,), collate_fn=keep_separate)
+add("empty target", lambda i: detection(i) if i != 3 else (R(3, 27, 40), {"boxes": torch.tensor([]), "labels": torch.tensor([]), "masks": torch.zeros(0, 27, 40).byte()}), "rank", (1, "boxes"), (3,), collate_fn=keep_separate)
 add("stacks ragged images", lambda i: (R(3, 20 + i, 40 - i), R(COUNTS[i], 4)), "size", (0,), collate_fn=stack_images)
 add("numpy stacks them", lambda i: (R(3, 20 + i, 40 - i), R(COUNTS[i], 4)), "size", (0,), collate_fn=stack_with_numpy)
 add("grey among padded", lambda i: (R(1 if i == 6 else 3, 20 + i, 40 - i), 0), "channels", (0,), (6,), collate_fn=pad_images)
@@ -183,6 +198,13 @@ add("fails at the last batch", lambda i: (R(4), 0), "collate-fn", wrap=lambda x:
 add("no star", lambda i: (R(4), 0), "collate-fn", collate_fn=lambda batch: list(zip(batch)))
 add("no return", lambda i: (R(4), 0), "collate-fn", collate_fn=lambda batch: None)
 
+add("a class, not an instance", lambda i: (R(4), 0), "collate-fn", collate_fn=Padder)
+add("misreads dicts", lambda i: {"x": R(4), "y": 0, "z": 1}, "collate-fn", collate_fn=stack_images)
+add("mel bands", lambda i: (R(1, 80, 70 + LENGTHS[i]), 0), "length", (0,))
+add("lines of text", lambda i: (R(3, 32, 9 * LENGTHS[i]), 0), "size", (0,))
+add("unlabelled", lambda i: (R(4), "a") if i == 7 else (R(4), "a", 1), "keys", (2,), (7,))
+
+add("only __getitems__", lambda i: R(4), wrap=Batched)
 add("detection with masks", detection, collate_fn=keep_separate)
 add("no objects", lambda i: detection(i, i % 3), collate_fn=keep_separate)
 add("identity", lambda i: {"image": Image.new("RGB", (9 + i, 9)), "path": Path("a")}, collate_fn=list)

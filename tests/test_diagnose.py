@@ -48,6 +48,11 @@ def test_separate_faults_are_separate_findings_the_most_serious_first():
     assert str(report).startswith("4 faults in 13 samples.")
 
 
+def test_when_no_sample_loads_the_fix_does_not_drop_them_all():
+    for load in (lambda _: None, lambda _: 1 / 0):
+        assert "Subset" not in diagnose(Samples(range(4), load)).findings[0].fix
+
+
 def test_a_stream_is_known_by_its_places():
     stream = Stream(lambda: ((GREY if i == 6 else GOOD, f"{i}.png") for i in range(10)))
     for source in (stream, DataLoader(stream, 4), DataLoader(stream, 4, collate_fn=stack_images)):
@@ -65,6 +70,11 @@ def test_an_endless_stream_or_sampler_stops():
             return ([i % 4, (i + 1) % 4] for i in count())
 
     assert diagnose(DataLoader([GOOD] * 4, batch_sampler=Forever())).checked == 4
+
+
+def test_a_long_plan_over_a_small_dataset_is_read_to_its_end():
+    report = diagnose(DataLoader([GOOD, GOOD, GREY], batch_sampler=[[0, 1]] * 9 + [[1, 2]]))
+    assert (report.ok, report.partial) == (False, False)
 
 
 def test_a_stream_goes_on_after_an_error_if_it_can():
@@ -144,6 +154,8 @@ def test_a_sampler_that_is_only_lucky_this_epoch_is_caught():
     [
         (DataLoader([GOOD, GOOD, GOOD[:, :5, :6]]), "size"),
         (DataLoader([(GOOD, torch.zeros(3, 32, 32))] * 4, 2), "pair"),
+        (DataLoader([(torch.zeros(3, 64, 64), torch.zeros(8, 8).bool())] * 4, 2), "pair"),
+        (DataLoader([(GREY.byte(), torch.zeros(1, 16, 16).byte())] * 4, 2), "pair"),
         (DataLoader([GOOD] * 4, 2, collate_fn=lambda batch: batch), "collate-fn"),
         (DataLoader(Samples([GOOD] * 4, lambda x: x), 2, num_workers=1), "load-error"),
         (DataLoader([GOOD] * 4, batch_sampler=BucketBatchSampler([(9, 9)] * 4, 2)), "size"),

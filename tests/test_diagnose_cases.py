@@ -61,7 +61,7 @@ def test_the_fix_gives_a_clean_report_and_a_whole_epoch(case):
 def test_no_false_alarm(case):
     report = diagnose(case.make())
     assert report.ok
-    assert [w for w in report.warnings if "Spawned" not in w.message] == []
+    assert [w for w in report.warnings if "are spawned" not in w.message] == []
 
 
 @each(loader_cases.CASES)

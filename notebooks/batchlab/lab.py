@@ -15,7 +15,8 @@ def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{str(folder)!r} is a file: give a folder for the lessons")
     folder.mkdir(parents=True, exist_ok=True)
-    copied, kept = [], []
+    copied: list[str] = []
+    kept: list[str] = []
     for lesson in sorted(LESSONS.glob("[0-9][0-9]_*.ipynb")):
         (copied if _copy_if_absent(lesson, folder) else kept).append(lesson.name)
     _copy_if_absent(LESSONS / "rise.css", folder)  # the look of the slides

@@ -20,9 +20,7 @@ from batchlab.diagnosis.trials import describe_error
 
 IMPORTABLE = """\
 # Move it into a file, such as my_data.py, and use partial in place of a lambda:
-#     from my_data import MyDataset, my_collate
-# Or do without workers:
-num_workers = 0"""
+from my_data import MyDataset, my_collate"""
 
 
 def cautions(scan: Scan, leaves: list[Field]) -> Iterator[Fault]:
@@ -55,7 +53,7 @@ def _unloadable(scan: Scan) -> Iterator[Fault]:
                 cause,
                 None,
                 [],
-                f"Spawned workers, as on Windows and macOS, could not load the {name}: "
+                f"If workers are spawned, as on Windows and macOS, they cannot load the {name}: "
                 f"{describe_error(error)}.",
                 advice=IMPORTABLE,
                 lesson="10_workers_and_devices.ipynb#Fork-and-spawn",

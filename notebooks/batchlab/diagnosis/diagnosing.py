@@ -96,7 +96,7 @@ def _spread(scan: Scan, leaves: list[Field], faults: list[Fault]) -> Spread | No
         if source.is_stream or (field is sized[0] and not is_plane):
             return None
         with preserved_randomness(layers(source.dataset)):
-            sample = source.dataset[index]
+            sample = source.load(index)
         return part_at(sample, field.path if is_plane else sized[0].path)
 
     return Spread(f"Sizes of {field.code}", sizes, preview) if sizes else None

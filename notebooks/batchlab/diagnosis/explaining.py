@@ -32,7 +32,7 @@ _FOUND = re.compile(r"(?:found (?:<(?:class|type) ')?|argument 0, but got )([\w.
 
 LIKELY = {
     "size": "The images differ in size: resize, crop or pad them.",
-    "short-edge": "The shorter sides agree, so Resize was probably given one number. Give it two.",
+    "short-edge": "The shorter sides agree, as after Resize with one number. Give it two.",
     "orientation": "One image is upright and the other wide. Resize with two numbers.",
     "channels": "The channels differ, as with grey or RGBA among RGB, or stereo among mono.",
     "layout": "The same axes are in another order, as with channels first against channels last.",

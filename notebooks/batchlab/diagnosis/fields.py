@@ -87,10 +87,11 @@ def has_majority(groups: Mapping[Key, Places]) -> bool:
 
 
 def tally(groups: Mapping[Key, Places], most: int = 3) -> str:
-    """Such as "[3, 30, 40] in 10, [3, 40, 30] in 2"."""
+    """Such as "[3, 30, 40] in 10 samples, [3, 40, 30] in 2"."""
     ranked = sorted(groups, key=lambda key: (-len(groups[key]), min(groups[key])))
-    text = ", ".join(
+    first, *rest = (
         f"{list(key) if isinstance(key, tuple) else key} in {len(groups[key]):,}"
         for key in ranked[:most]
     )
+    text = ", ".join([f"{first} sample{'s' * (len(groups[ranked[0]]) > 1)}", *rest])
     return text + (f", and {len(ranked) - most:,} more" if len(ranked) > most else "")

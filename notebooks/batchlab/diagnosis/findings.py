@@ -19,6 +19,10 @@ def __iter__(self):
             continue
         if sample is not None:
             yield sample"""
+NONE_LOADS = """\
+# No sample loads, so the fault is in the dataset's code, such as a path or a missing return.
+# This shows the first sample, or its whole traceback:
+print(next(iter(dataset)))"""
 # What a fix may use, and where that comes from.
 IMPORTS = {
     "partial(": "from functools import partial",
@@ -46,8 +50,9 @@ class Writer:
 
     def write(self, faults: list[Fault], dealt_with: Sequence[Fault] = ()) -> list[Finding]:
         """One finding for each root cause, the most serious first."""
-        collate = _collate_code(faults, dealt_with)
-        return [self._finding(group, collate) for group in _by_root_cause(faults)]
+        groups = _by_root_cause(faults)
+        collate = _collate_code(groups, dealt_with)
+        return [self._finding(group, collate) for group in groups]
 
     def _finding(self, group: list[Fault], collate: str) -> Finding:
         fault, field = group[0], group[0].field
@@ -82,6 +87,8 @@ class Writer:
         )
 
     def _dropping(self, indices: tuple[Any, ...]) -> str:
+        if len(indices) == len(self._indices):
+            return NONE_LOADS
         if self._is_stream:
             return SKIPPING
         if len(indices) <= MOST_LISTED:
@@ -127,10 +134,15 @@ def _follows_from(fault: Fault, group: list[Fault]) -> bool:
     )
 
 
-def _collate_code(faults: list[Fault], dealt_with: Sequence[Fault]) -> str:
+def _collate_code(groups: list[list[Fault]], dealt_with: Sequence[Fault]) -> str:
     """One collate function for every field that needs it, since a loader takes only one."""
     rules: dict[FieldPath, str] = {}
-    for fault, rule in [*((f, f.rule) for f in faults), *((f, "list") for f in dealt_with)]:
+    # Fields that vary together, such as points and their labels, should travel alike.
+    wanted = [
+        (f, f.rule and ("list" if g[0].rule == "list" else f.rule)) for g in groups for f in g
+    ]
+    wanted += [(f, "list" if f.edit else f.rule) for f in dealt_with]
+    for fault, rule in wanted:
         if fault.field and rule:
             path = fault.field.path
             # A detector wants each target whole.
@@ -142,4 +154,5 @@ def _collate_code(faults: list[Fault], dealt_with: Sequence[Fault]) -> str:
         for path, rule in rules.items()
         if not any(path[:length] in rules for length in range(len(path)))
     ]
-    return f"# Give this to the DataLoader:\ncollate_fn = Collate({{{', '.join(entries)}}})"
+    note = " pad gives an object with .data and .mask." * any("(pad," in e for e in entries)
+    return f"# Give this to the DataLoader.{note}\ncollate_fn = Collate({{{', '.join(entries)}}})"

@@ -15,7 +15,10 @@ AT_SIZE_ONE = " At batch_size=1 that raises nothing, but any larger batch would 
 KEEP_APART = """\
 # It gets a list of samples. Start from this one, which stacks nothing.
 def collate_fn(batch):
-    return tuple(zip(*batch))"""
+    return {}"""
+WITH_SETTINGS = """\
+# The loader passes only the list of samples. Give your other arguments like this:
+collate_fn = partial(my_collate, setting=value)"""
 
 
 def judge(scan: Scan, faults: list[Fault]) -> list[Fault]:
@@ -25,13 +28,14 @@ def judge(scan: Scan, faults: list[Fault]) -> list[Fault]:
         faults = list(_that_meet(scan, faults))
     if scan.trials:
         counted = [fault for fault in faults if _survives(fault, scan.trials)]
-        counted += _collate_faults(scan.trials, faults, counted)
+        counted = [_with_error(fault, scan.trials) for fault in counted]
+        counted += _collate_faults(scan.trials, faults, counted, _template(scan))
     elif collate is not None:
         message = (
             f"collate_fn is a {type(collate).__name__}, not a function. "
             "Pass the function's name, with no parentheses after it."
         )
-        counted = [Fault("collate-fn", None, [], message, advice=KEEP_APART)]
+        counted = [Fault("collate-fn", None, [], message, advice=_template(scan))]
     elif batching is Batching.NONE:
         counted = [fault for fault in faults if fault.cause == "strides" or _is_always_wrong(fault)]
     elif batching is Batching.SINGLE or {len(batch) for batch in scan.batches} == {1}:
@@ -41,11 +45,29 @@ def judge(scan: Scan, faults: list[Fault]) -> list[Fault]:
     return [*load_errors(scan.errors), *counted]
 
 
+def _template(scan: Scan) -> str:
+    if scan.trials and "required positional argument" in scan.trials.error:
+        return WITH_SETTINGS
+    kinds = {outline.kind for outline in scan.outlines if outline}
+    by_key = "{key: [sample[key] for sample in batch] for key in batch[0]}"
+    return KEEP_APART.format(
+        by_key if "dict" in kinds else "tuple(zip(*batch))" if "list" in kinds else "batch"
+    )
+
+
+def _with_error(fault: Fault, trials: CollateTrials) -> Fault:
+    if fault.field and any(path == fault.field.path for path, _ in trials.blamed):
+        return replace(fault, message=f"{fault.message} Your collate function fails on that.")
+    return fault
+
+
 def load_errors(errors: dict[str, list[int]]) -> Iterator[Fault]:
     if errors:
         first = sorted(errors, key=lambda error: -len(errors[error]))[:3]
         more = f" There are {len(errors) - 3:,} more messages." if len(errors) > 3 else ""
         places = sorted(place for group in errors.values() for place in group)
+        if all(error.startswith("IndexError") for error in errors):
+            more += " Check that __len__ is not too large."
         yield Fault("load-error", None, places, f"Loading raised {'; '.join(first)}.{more}")
 
 
@@ -54,7 +76,9 @@ def _is_always_wrong(fault: Fault) -> bool:
     is_unreadable = fault.field is not None and any(
         outline.flaw == "unreadable" for outline in fault.field.outlines
     )
-    return fault.cause == "pair" or (fault.cause == "type" and is_unreadable and not fault.rule)
+    is_box_format = fault.cause == "layout" and not fault.aspects
+    is_broken = fault.cause == "type" and is_unreadable and not fault.rule
+    return fault.cause == "pair" or is_box_format or is_broken
 
 
 def _at_size_one(fault: Fault) -> Fault:
@@ -104,10 +128,12 @@ def _is_passed_on(fault: Fault, trials: CollateTrials | None) -> bool:
     return any((field.path, aspect) in trials.passed_on for aspect in fault.aspects)
 
 
-def _collate_faults(trials: CollateTrials, found: list[Fault], counted: list[Fault]) -> list[Fault]:
+def _collate_faults(
+    trials: CollateTrials, found: list[Fault], counted: list[Fault], advice: str
+) -> list[Fault]:
     """What is wrong with the function itself, if the data does not explain its failures."""
     if trials.misshapen:
-        return [Fault("collate-fn", None, [], f"collate_fn {trials.misshapen}", advice=KEEP_APART)]
+        return [Fault("collate-fn", None, [], f"collate_fn {trials.misshapen}", advice=advice)]
     blamed = {path for path, _ in trials.blamed}
     if not trials.error or any(fault.field and fault.field.path in blamed for fault in counted):
         return []
@@ -119,9 +145,9 @@ def _collate_faults(trials: CollateTrials, found: list[Fault], counted: list[Fau
     message, alone = f"collate_fn raised {trials.error}.", trials.failing_alone
     if alone and len(alone) < len(trials.failing):
         message += " It fails on these samples in any company."
-        advice = "# Mend these samples, or teach collate_fn to take them.\n" + KEEP_APART
+        advice = "# Mend these samples, or teach collate_fn to take them.\n" + advice
         return [Fault("collate-fn", None, sorted(set(alone)), message, advice=advice)]
-    return [Fault("collate-fn", None, sorted(set(trials.failing)), message, advice=KEEP_APART)]
+    return [Fault("collate-fn", None, sorted(set(trials.failing)), message, advice=advice)]
 
 
 def _is_named_by(error: str, fault: Fault) -> bool:

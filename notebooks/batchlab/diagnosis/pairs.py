@@ -11,7 +11,8 @@ from batchlab.diagnosis.fields import Field, Places, tally
 from batchlab.diagnosis.outline import Shape
 
 SMALLEST_SIDE = 8  # below it, a table of boxes or tokens is likelier than a picture
-MASK_NAMES = "mask|seg|label|target|^gt$|^y$"
+SMALLEST_PATCH = 8
+MASK_NAMES = "mask|seg"
 NOT_MASKS = (
     "token|_ids|text|caption|attention|attn|adjacen|edge|box|point|audio|mel|spec|feat|embed"
 )
@@ -25,7 +26,18 @@ class Pair:
 
     @property
     def is_mask(self) -> bool:
-        return _is_mask(self.target)
+        """Whether the target must match. One at an exact scale of its image often need not."""
+        if not _is_mask(self.target) or self.target.usual.type == "Mask":
+            return _is_mask(self.target)
+        image, target = self.image.usual, self.target.usual
+        scales = {a / b for a, b in zip(space(image.shape)[-2:], space(target.shape)[-2:])}
+        if len(scales) > 1 or len(self.mismatched) < len(self.target.shapes):
+            return True
+        scale = scales.pop()
+        is_patches = scale >= SMALLEST_PATCH and scale.is_integer()
+        is_twin = (image.dtype, len(image.shape)) == (target.dtype, len(target.shape))
+        is_enlarged = is_twin and (1 / scale).is_integer() and not self.target.is_named(MASK_NAMES)
+        return not (is_patches or is_enlarged)
 
 
 def find_pairs(arrays: list[Field]) -> Iterator[Pair]:
@@ -40,7 +52,7 @@ def find_pairs(arrays: list[Field]) -> Iterator[Pair]:
             pair = min(pairs, key=lambda pair: len(pair.mismatched))
             mostly_match = 2 * len(pair.mismatched) < len(target.shapes)
             has_channels = channel_axis(pair.image.usual.shape) is not None
-            if mostly_match or has_channels or target.is_named("mask|seg"):
+            if mostly_match or has_channels or target.is_named(MASK_NAMES):
                 yield pair
 
 
@@ -57,7 +69,7 @@ def _is_mask(field: Field) -> bool:
         return True
     if "float" in usual.dtype or field.is_named("image|img|photo") or field.path == (0,):
         return False
-    return field.is_named("mask|seg") or channels is None or usual.shape[channels] != 3
+    return field.is_named(MASK_NAMES) or channels is None or usual.shape[channels] != 3
 
 
 def _compare(image: Field, target: Field) -> Pair:
@@ -96,10 +108,11 @@ def mismatch(pair: Pair) -> Fault:
         resized = f'F.interpolate(torch.as_tensor(@){lead}.float(), {size}, mode="nearest-exact")'
         value = f"{resized}{lead.replace('None', '0')}.to(torch.{target.usual.dtype})"
     note = "If the image was cropped or turned, do the same to this instead."
+    note = note if pair.is_mask else "Only if this is meant to match the image:"
     result = (
         "A mask must go through every step that moves its image's pixels."
         if pair.is_mask
-        else "That is right for tasks such as super-resolution, and wrong for a mask."
+        else "That is right for super-resolution, heatmaps or patches, and wrong for a mask."
     )
     return Fault(
         "pair",

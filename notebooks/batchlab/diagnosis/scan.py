@@ -63,7 +63,7 @@ class Scan:
         return [place for place in known if place is not None]
 
     def _read_indices(self, count: int | None) -> None:
-        dataset, name = self.source.dataset, file_namer(self.source.dataset)
+        name = file_namer(self.source.dataset)
         for number, indices in enumerate(self.source.batches()):
             batch = []
             for index in indices:
@@ -71,12 +71,12 @@ class Scan:
                 if self._is_at_limit() and not is_known:
                     return
                 if self.trials or not is_known:
-                    batch += self._load(index, name(index), dataset.__getitem__, index)
+                    batch += self._load(index, name(index), self.source.load, index)
             if self._batching is Batching.PLANNED:
                 self.batches.append(self.places(indices))
             self._collate(batch, is_whole=len(batch) == len(indices))
             # A sampler that repeats itself for ever has shown all that it has.
-            if number >= (count or ENDLESS):
+            if number >= self.source.most_batches:
                 is_seen = len(self.outlines) >= (count or ENDLESS)
                 self.stopped = "" if is_seen else "the sampler does not seem to end"
                 return

@@ -19,6 +19,7 @@ PICTURED = "image|img|photo|pixel|depth|seg|(?<!attention_)mask"
 MOST_BANDS = 16
 LONG = 64  # an axis beside which a few rows are the channels of a signal
 WIDEST_PHOTO = 2.5
+FREQUENCY_BINS = {40, 64, 80, 128, 129, 201, 257, 513}  # the usual heights of a spectrogram
 
 
 @dataclass(frozen=True)
@@ -78,16 +79,17 @@ def _rank(field: Field) -> Fault | None:
     else:
         longer = max(usual, odd, key=len)
         axis = longer.index(min(longer))
-        is_grey = channel_axis(longer) is not None
-        why = "A grey image has no channel axis" if is_grey else "Some have an axis too many"
+        is_grey = len(longer) == 3 and channel_axis(longer) is not None
+        why = "A grey image, or a mono recording, may lack its channel axis"
+        why = why if is_grey or len(longer) == 2 else "Some keep an axis that the others drop"
         lesson = CAUSES["channels"] if is_grey else ""
         if len(odd) < len(usual):
             value = f"{edits.library(field)}.stack([@] * {usual[axis]}, {axis})"
         else:
             value = edits.indexed(axis, len(odd), "0")
         edit = edits.assign(field, value, when=f"@.ndim == {len(odd)}")
-    message = f"has different numbers of axes: {_shapes(field)}. {why}."
     odd_ones = others(ranks, usual_rank)
+    message = f"has different numbers of axes: {list(odd)} among such as {list(usual)}. {why}."
     return Fault("rank", field, odd_ones, message, edit, rule, "", ranks.values(), ["rank"], lesson)
 
 
@@ -163,13 +165,16 @@ def _channels_that_differ(field: Field, axes: list[int], hints: Hints) -> int | 
 def _channels(field: Field, axis: int) -> Fault:
     counts = field.grouped(lambda outline: outline.shape[axis])
     rank = len(field.usual.shape)
-    is_image = rank > 2 and max(counts) <= MOST_CHANNELS
+    is_image = rank > 2 and max(counts) <= MOST_CHANNELS and set(counts) != {1, 2}
     is_colour = is_image and 3 in counts and len(counts[3]) == len(counts[commonest(counts)])
     if is_colour:
         index = f"[0, 1, 2] if @.shape[{axis}] >= 3 else [0, 0, 0]"
         note = 'Best is to open each file with .convert("RGB"). Failing that:'
     else:
-        index, note = f":{min(counts)}", "Keep the channels that all samples have."
+        index, note = (
+            f":{min(counts)}",
+            "This keeps the first channels. Check that they are the same ones.",
+        )
     why = (
         " Grey and palette images have 1, RGB has 3, and RGBA and CMYK have 4." if is_image else ""
     )
@@ -211,7 +216,8 @@ def _spatial_axes(field: Field, axes: list[int], hints: Hints) -> list[int]:
     is_colour = channels is not None and usual[channels] == 3
     if rank == 3 and not is_colour and len(axes) == 1 and in_plane and not _is_picture(field):
         is_strip = any(shape[-1] > WIDEST_PHOTO * shape[-2] for shape in shapes)
-        return [] if is_strip or field.is_named(TIMED) else axes  # as a spectrogram is
+        has_bins = axes == [2] and usual[1] in FREQUENCY_BINS - hints.resized_to
+        return [] if is_strip or has_bins or field.is_named(TIMED) else axes
     is_video = rank > 3 and (is_colour or channels == 1)
     has_few = rank == 3 and min(shape[0] for shape in shapes) <= MOST_CHANNELS
     return in_plane if is_video or has_few or field.is_named(f"{TIMED}|masks") else axes
@@ -225,10 +231,15 @@ def _size(field: Field, axes: list[int], hints: Hints) -> Fault:
     is_mask = hints.is_mask or field.usual.dtype in ("int32", "int64", "bool")
     edit: tuple[str, ...] = ()
     rule, lesson = "", ""
+    is_strips = is_flat and median_low(w / max(h, 1) for h, w in sizes) > WIDEST_PHOTO
+    if is_strips and cause == "short-edge" and not hints.resized_to:  # such as lines of text
+        cause, why = "size", ""
     if hints.beside_boxes:  # which a resize would leave behind
         rule, lesson = "list", "06_custom_collate.ipynb#What-goes-in-and-what-comes-out"
-    elif is_flat:
-        edit = edits.assign(field, edits.resized(field, str(list(target)), is_mask=is_mask))
+    elif is_flat and not (is_strips and cause == "size"):
+        note = "This stretches them. The lesson shows other ways." if cause == "orientation" else ""
+        value = edits.resized(field, str(list(target)), is_mask=is_mask)
+        edit = edits.assign(field, value, note=note)
     else:
         rule, lesson = _pad(axes), "05_padding.ipynb#Pad-to-the-batch"
     message = f"differs in size: {_shapes(field)}.{why}"

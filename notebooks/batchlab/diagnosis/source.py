@@ -3,8 +3,10 @@
 import copy
 import operator
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -12,6 +14,7 @@ import torch
 from torch.utils.data import (
     BatchSampler,
     DataLoader,
+    Dataset,
     IterableDataset,
     SubsetRandomSampler,
     default_collate,
@@ -68,6 +71,12 @@ class Source:
             return Batching.SINGLE
         return Batching.ANY if self._is_stock(self.batch_sampler.sampler) else Batching.PLANNED
 
+    def load(self, index: Any) -> Any:
+        lacks_getitem = type(self.dataset).__getitem__ is Dataset.__getitem__
+        if lacks_getitem and hasattr(self.dataset, "__getitems__"):
+            return self.dataset.__getitems__([index])[0]
+        return self.dataset[index]
+
     def count(self) -> int | None:
         """How many samples there are to read, if that is known."""
         if not self.is_stream and (indices := self._stock_indices()) is not None:
@@ -91,10 +100,17 @@ class Source:
         drawn = sampler if is_batched else ([index] for index in sampler)
         return ([_plain(index) for index in batch] for batch in drawn)
 
+    @cached_property
+    def most_batches(self) -> int:
+        """Where to stop reading a sampler that gives no length, and may never end."""
+        with suppress(TypeError, NotImplementedError):
+            return min(len(self.batch_sampler), max(self.count() or 0, ENDLESS))
+        return self.count() or ENDLESS
+
     def later_batches(self) -> Iterator[Sequence[Any]]:
         """What the sampler plans for a few more epochs."""
         for epoch in range(1, EPOCHS_TRIED):
-            yield from islice(self.batches(epoch), self.count() or ENDLESS)
+            yield from islice(self.batches(epoch), self.most_batches)
 
     def _stock_indices(self) -> Sequence[Any] | None:
         sampler: Any = self.loader.sampler if self.loader is not None else ()

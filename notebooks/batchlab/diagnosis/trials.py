@@ -121,7 +121,7 @@ class CollateTrials:
 
 
 def describe_error(error: BaseException) -> str:
-    text = " ".join(str(error).split())
+    text = " ".join(str(error).split()).rstrip(".")
     return f"{type(error).__name__}: {text if len(text) <= 300 else text[:300] + '…'}"
 
 
@@ -141,7 +141,7 @@ def _rebuilt(value: Any, leaf: Callable[[Any], Any]) -> Any:
     if isinstance(value, list | dict) or (
         hasattr(value, "__setitem__") and isinstance(value, Mapping)
     ):
-        clone = copy.copy(value)
+        clone: Any = copy.copy(value)
         for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
             clone[key] = _rebuilt(part, leaf)
         return clone
@@ -208,6 +208,8 @@ def _transposed(
 def _misshapen(result: Any, samples: list[Any]) -> str:
     if result is None:
         return "returns None. Is a `return` missing?"
+    if callable(result):
+        return "returns a function. If it is a class, pass an instance: collate_fn=MyCollate()."
     if isinstance(result, list | tuple) and len(result) == len(samples) > 1:
         wrapped = (type(x) is tuple and len(x) == 1 and x[0] is s for x, s in zip(result, samples))
         if all(wrapped):

@@ -55,6 +55,8 @@ def mixed_kinds(field: Field) -> Iterator[Fault]:
         outline.dtype not in ("", "text") or outline.shape == (0,) for outline in field.outlines
     ):
         value = f"torch.as_tensor(@, dtype={edits.tensor_dtype(field)})"
+    elif usual.kind == "text" and {o.dtype for o in field.outlines} == {"", "float64"}:
+        value = '@ if isinstance(@, str) else ""'  # pandas reads an empty cell as NaN
     elif set(kinds) == {"text", "number"}:
         value = (
             f"{'str' if usual.kind == 'text' else 'float' if 'float' in usual.dtype else 'int'}(@)"
@@ -87,8 +89,12 @@ def missing_key(holder: Field, part: Field) -> Iterator[Fault]:
     odd = sorted(having if len(having) < len(lacking) else lacking)
     key, stand_in = part.path[-1], edits.neutral(part)
     if holder.usual.kind != "dict":
-        edit = edits.assign(holder, f"@[:{min(outline.shape[0] for outline in holder.outlines)}]")
         result = "Every sample must have equally many parts."
+        if stand_in and len(having) > len(lacking):
+            edit = edits.assign(holder, f"[*@, {stand_in}]", f"len(@) == {key}", STAND_IN)
+        else:
+            fewest = min(outline.shape[0] for outline in holder.outlines)
+            edit = edits.assign(holder, f"@[:{fewest}]", note="This drops the extra parts.")
     else:
         action = f"setdefault({key!r}, {stand_in})" if stand_in else f"pop({key!r}, None)"
         edit = (*([f"# {STAND_IN}"] if stand_in else []), f"{holder.code}.{action}")
@@ -107,7 +113,7 @@ def mixed_dtypes(field: Field) -> Iterator[Fault]:
         value = "TF.to_dtype(torch.as_tensor(@), torch.float32, scale=True)"
         edit = edits.assign(field, value, note="This also scales bytes to the range 0 to 1.")
     result = (
-        "A worker casts a batch to its first sample's dtype, which raises or changes values."
+        "If a worker stacks them, it casts all to the first one's, which raises or changes values."
         if field.usual.is_array
         else "A batch's dtype then depends on which samples it holds."
     )

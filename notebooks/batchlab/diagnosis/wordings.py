@@ -42,6 +42,10 @@ _COLLATE = "02_default_collate.ipynb#"
 _CUSTOM = "06_custom_collate.ipynb#"
 _SPAWN = "10_workers_and_devices.ipynb#Fork-and-spawn"
 _U_NET = "05_padding.ipynb#A-U-Net-needs-a-multiple"
+_ONE_ARGUMENT = (
+    "A collate function takes one argument, the list of samples, and the loader calls it for you. "
+    "Give any other settings with functools.partial."
+)
 
 # The first that matches is taken.
 WORDINGS = [
@@ -80,7 +84,7 @@ WORDINGS = [
         "arrays-must-have-same-shape", "stack-size",
         "ValueError: all input arrays must have the same shape",
         r"all input arrays must have the same shape",
-        "NumPy's stack was given arrays of different shapes, which is the same fault.",
+        "NumPy's stack was given samples of different shapes, and a batch is one array.",
         _READING + "Tally-every-shape",
     ),
     Wording(
@@ -139,7 +143,7 @@ WORDINGS = [
         "key-error", "missing-key",
         "KeyError: 'weight'",
         r"KeyError: (?!Caught|\d)",
-        "The batch's first sample has a key that a later one lacks.",
+        "The batch's first sample has a key that a later one lacks. Give every sample every key.",
         _COLLATE + "The-first-sample-decides-the-keys", Where.COLLATING,
     ),
     Wording(
@@ -162,14 +166,20 @@ WORDINGS = [
         "TypeError: collate_fn() missing 1 required positional argument: 'batch'",
         r"collat[\w.]{0,60}\(\) (missing|takes|got)"
         r"|missing 1 required positional argument: 'batch'",
-        "A collate function takes one argument, the list of samples, and the loader calls it for "
-        "you. Give any other settings with functools.partial.",
+        _ONE_ARGUMENT,
         _CUSTOM + "Three-broken-versions",
+    ),
+    Wording(
+        "positional-arguments", "collate-fn-misuse",
+        "TypeError: pad_batch() missing 1 required positional argument: 'size'",
+        r"positional argument",
+        _ONE_ARGUMENT,
+        _CUSTOM + "Three-broken-versions", Where.COLLATING,
     ),
     Wording(
         "too-many-values-to-unpack", "collate-fn-misuse",
         "ValueError: too many values to unpack (expected 2)",
-        r"values to unpack|indices must be integers|positional argument|KeyError: \d"
+        r"values to unpack|indices must be integers|KeyError: \d"
         r"|'list' object has no attribute '(items|keys|shape|size)'",
         "The collate function misreads its argument, which is a list of samples. "
         "Regroup them by field with zip(*batch).",
@@ -178,7 +188,7 @@ WORDINGS = [
     Wording(
         "cant-pickle", "worker-pickle",
         "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'",
-        r"can't pickle|can't get local object|cannot pickle",
+        r"can't pickle|can't get local object|cannot pickle|cannot be pickled",
         "Spawned workers are sent the dataset and the collate function by pickle. A lambda, a "
         "nested function or an open file cannot be sent.",
         _SPAWN, Where.NOT_ELSEWHERE,
@@ -226,8 +236,8 @@ WORDINGS = [
         "ValueError: batch_sampler option is mutually exclusive with batch_size, shuffle, sampler, "
         "and drop_last",
         r"(sampler|batch_size=None).{0,80}mutually exclusive|IterableDataset: expected unspecified",
-        "A sampler or a stream decides the order, and a batch sampler the batch size too. Leave "
-        "the arguments that the message names out of the DataLoader.",
+        "Two of the DataLoader's arguments decide the same thing, as a batch sampler and "
+        "batch_size do. Leave out those that the message names last.",
         "07_bucketing.ipynb#Reshuffle-each-epoch",
     ),
     Wording(
@@ -243,8 +253,8 @@ WORDINGS = [
         "mat1-and-mat2", "model-shape",
         "RuntimeError: mat1 and mat2 shapes cannot be multiplied (16x784 and 400x120)",
         r"mat1 and mat2 shapes cannot|size mismatch, m1|mat1 dim 1 must match mat2"
-        r"|shape '\[-1, \d+\]' is invalid for input",
-        "The loader is not at fault: a linear layer was built for inputs of another size.",
+        r"|shape '\[-?\d+, -?\d+\]' is invalid for input",
+        "The loader is not at fault: a linear layer or a view() expects inputs of another size.",
         "09_models_for_any_size.ipynb#Flatten-fixes-the-input-size",
     ),
     Wording(
@@ -255,6 +265,22 @@ WORDINGS = [
         "The batch has other channels than the model takes: the images are grey or RGBA, or have "
         "their channels last.",
         "03_resize.ipynb#A-resize-cannot-mend-channels",
+    ),
+    Wording(
+        "expected-3d-or-4d-input", "model-shape",
+        "RuntimeError: Expected 3D (unbatched) or 4D (batched) input to conv2d, but got input of "
+        "size: [8, 1, 3, 224, 224]",
+        r"\(batched\) input to conv|dimensional input for \d-dimensional weight",
+        "The batch has an axis too many or too few. The loader adds the batch axis, so an image "
+        "should leave the dataset as (channels, height, width).",
+        _COLLATE + "From-indices-to-a-batch",
+    ),
+    Wording(
+        "input-and-target-sizes", "model-shape",
+        "RuntimeError: size mismatch (got input: [2, 3, 224, 224] , target: [2, 375, 500]",
+        r"size mismatch \(got input|input and target batch or spatial sizes don't match",
+        "The loss got a mask of another size than the model's output. Resize it with its image.",
+        "03_resize.ipynb#Let-torchvision-move-them-together",
     ),
     Wording(
         "cant-be-cast", "dtype",
@@ -270,6 +296,13 @@ WORDINGS = [
         "The batch is float64, as Python floats and NumPy arrays make it, and the model is "
         "float32.",
         _COLLATE + "Python-floats-become-float64",
+    ),
+    Wording(
+        "bytes-and-float", "dtype",
+        "RuntimeError: Input type (unsigned char) and bias type (float) should be the same",
+        r"(same dtype|scalar type|input type)(?=.{0,80}float).{0,40}(unsigned char|byte)",
+        "The images are still bytes. Add v2.ToDtype(torch.float32, scale=True) to the transforms.",
+        "00_start_here.ipynb#The-quick-fix",
     ),
     Wording(
         "negative-strides", "strides",
