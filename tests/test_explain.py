@@ -1,3 +1,5 @@
+"""`messages.json` holds errors as people paste them, each with its family (model-labelled)."""
+
 import json
 import pickle
 from pathlib import Path

@@ -92,6 +92,15 @@ def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
     slide = page.frame_locator("iframe").locator(SLIDE)
     expect(slide).to_be_visible(timeout=120_000)
 
+    # The slides share the kernel, so a cell can be run again on its slide.
+    starts = [c["metadata"].get("slideshow", {}).get("slide_type") == "slide" for c in cells]
+    slide.evaluate("(_, n) => { location.hash = '#/' + n }", sum(starts[: place + 1]) - 1)
+    slide.locator(".cm-content", has_text="explore(crop_all").click()
+    page.keyboard.press("Control+End")
+    page.keyboard.insert_text("\nprint(len(photos) * 1111)")
+    page.keyboard.press("Control+Enter")
+    expect(slide.locator(".jp-OutputArea")).to_contain_text("4444", timeout=60_000)
+
 
 @pytest.mark.parametrize("lesson", LESSONS[:8], ids=lambda path: path.stem)
 def test_every_slide_of_a_core_lesson_is_whole_and_legible(address, page, lesson):

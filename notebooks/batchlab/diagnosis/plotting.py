@@ -49,8 +49,8 @@ def _draw_sizes(axes: Axes, spread: Spread, odd: Mapping[int, str]) -> None:
         [size for index, size in spread.sizes.items() if (index in odd) == is_odd]
         for is_odd in (False, True)
     ]
-    labels = [f"{name} ({len(group):,})" for name, group in zip(["samples", "odd ones"], groups)]
-    labels[1] = labels[1] if groups[1] else ""
+    labels = [f"{name} ({len(group):,})" for name, group in zip(["usual", "odd"], groups)]
+    labels = labels if groups[1] else [f"samples ({len(groups[0]):,})", ""]
     if is_plane:
         for group, label, colour, marker in zip(groups, labels, [BLUE, RED], "ox"):
             if counts := Counter(group):

@@ -53,11 +53,19 @@ class RotationWatch:
 
 def _header(file: str) -> Header | None:
     """The file's header, if it asks for a rotation."""
-    if Path(file).suffix.lower() in TAGGED_KINDS:
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            header = read_header(file)  # a broken file is reported when the dataset loads it
+    with suppress(Exception):  # a broken file is reported when the dataset loads it
+        if file.lower().endswith(TAGGED_KINDS) and not _is_jpeg_without_exif(file):
+            with warnings.catch_warnings(action="ignore"):
+                header = read_header(file)
             return header if header.orientation > 1 else None
     return None
+
+
+def _is_jpeg_without_exif(file: str) -> bool:
+    """Parsing every header would add a seventh to the time of a scan."""
+    with Path(file).open("rb") as stream:
+        start = stream.read(2**17)
+    return start.startswith(b"\xff\xd8") and b"Exif" not in start
 
 
 def _is_turned(outline: Outline | None, header: Header) -> bool:
