@@ -4,9 +4,11 @@ import json
 import re
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from batchlab.cli import main
 from installs import run
 from tools import LESSONS, ROOT
 from tools.colab import run_lesson
@@ -26,6 +28,15 @@ def test_start_copies_lessons_that_run_and_keeps_edits(request, bare, tmp_path, 
     assert "Copied 1 lesson " in said and "Kept 12 lessons" in said
     assert (folder / LESSONS[1].name).read_text() == "my edits"
     assert json.loads((folder / LESSONS[2].name).read_text(encoding="utf-8"))["cells"]
+
+
+def test_options_for_jupyterlab_are_not_taken_for_the_folder(tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("batchlab.cli.open_lab", lambda *arguments: opened.append(arguments))
+    assert main(["start", "--port", "9000"]) == main(["start", "--port=1", "--copy-only"]) == 0
+    assert opened == [(Path("batchlab-lessons"), ["--port", "9000"])]
+    assert [path.name for path in tmp_path.iterdir()] == ["batchlab-lessons"]
 
 
 def test_the_wheel_holds_every_lesson_once_and_all_the_data(wheel):

@@ -88,7 +88,7 @@ def test_every_link_and_anchor_leads_somewhere(site):
 def test_every_page_is_accessible_fits_a_phone_and_stays_inside(site, served, page, scheme):
     faults = []
     page.on("request", lambda r: r.url.startswith((served, "data:")) or faults.append(r.url))
-    page.on("response", lambda response: response.ok or faults.append(response.url))
+    page.on("response", lambda response: response.status < 400 or faults.append(response.url))
     page.on("pageerror", lambda error: faults.append(error.message))
     page.emulate_media(color_scheme=scheme)
     for name in pages(site):
@@ -104,7 +104,7 @@ def test_every_page_is_accessible_fits_a_phone_and_stays_inside(site, served, pa
         page.set_viewport_size({"width": 390, "height": 800})
         if page.evaluate("document.documentElement.scrollWidth") > 390:
             faults.append((name, "scrolls sideways"))
-    assert faults == []
+    assert not faults, "\n".join(map(str, faults))
 
 
 @pytest.mark.parametrize("is_served", [False, True])

@@ -17,10 +17,8 @@ from batchlab.lab import copy_lessons, open_lab
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 if it could not run."""
     parser = _parser()
-    options, rest = parser.parse_known_args(arguments)
-    if rest and options.run is not _start:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    options.lab_options = rest
+    ours, for_lab = _split(list(sys.argv[1:] if arguments is None else arguments))
+    options = parser.parse_args(ours, argparse.Namespace(lab_options=for_lab))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -28,6 +26,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (OSError, ValueError) as error:
         print(f"batchlab: {printable(str(error))}", file=sys.stderr)
         return 2
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """From `start`'s first unknown option on, all is JupyterLab's, as in --port 9000."""
+    own = ("--copy-only", "--help", "-h")
+    foreign = [place for place, word in enumerate(arguments) if word[:1] == "-" and word not in own]
+    if arguments[:1] != ["start"] or not foreign:
+        return arguments, []
+    head, tail = arguments[: foreign[0]], arguments[foreign[0] :]
+    return head + [word for word in tail if word in own], [w for w in tail if w not in own]
 
 
 def _parser() -> argparse.ArgumentParser:

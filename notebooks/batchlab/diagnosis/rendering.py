@@ -1,5 +1,6 @@
 """A report as text and as HTML. Whatever came from the user's data stays plain text in both."""
 
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import takewhile
@@ -44,14 +45,10 @@ def list_samples(indices: Sequence[Any], files: Sequence[str]) -> list[str]:
 
 
 def wrap(text: str, margin: str = "") -> str:
-    return fill(
-        printable(text),
-        80,
-        initial_indent=margin,
-        subsequent_indent=margin,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    """Break lines, but not inside a shape."""
+    glued = re.sub(r"\[[\d, ]+\]", lambda shape: shape[0].replace(" ", "\0"), printable(text))
+    lines = fill(glued, 80 - len(margin), break_long_words=False, break_on_hyphens=False)
+    return indent(lines.replace("\0", " "), margin)
 
 
 def _more(entries: list[Entry]) -> str:
