@@ -18,10 +18,10 @@ from batchlab.diagnosis.folders import diagnose_folder
 from batchlab.diagnosis.judging import judge
 from batchlab.diagnosis.randomness import preserved_randomness
 from batchlab.diagnosis.report import Report, Spread
+from batchlab.diagnosis.samples import part_at
 from batchlab.diagnosis.scan import Scan
 from batchlab.diagnosis.source import Source
 from batchlab.diagnosis.survey import survey
-from batchlab.diagnosis.trials import part_at
 
 
 def diagnose(source: Any, *, limit: int | None = None, progress: bool = True) -> Report:

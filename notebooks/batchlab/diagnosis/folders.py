@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -145,8 +146,8 @@ def _costs(sizes: np.ndarray) -> dict[str, str]:
     """What each fix would cost on images of these sizes."""
     ratios = sizes.max(axis=1) / sizes.min(axis=1)
 
-    def waste(mix: float) -> str:
-        plan = BucketBatchSampler(sizes, BATCH, mix=mix, num_replicas=1, rank=0)
+    def waste(**options: Any) -> str:
+        plan = BucketBatchSampler(sizes, BATCH, num_replicas=1, rank=0, **options)
         padded = sum(len(batch) * float(sizes[batch].max(axis=0).prod()) for batch in plan)
         return f"{1 - sizes.prod(axis=1, dtype=float).sum() / padded:.0%} of the pixels are padding"
 
@@ -154,6 +155,6 @@ def _costs(sizes: np.ndarray) -> dict[str, str]:
         "Resize to a square": f"stretches the median image {np.median(ratios):.1f} times, "
         f"and the worst {ratios.max():.1f} times",
         "Crop to a square": f"cuts off {1 - (1 / ratios).mean():.0%} of the average image",
-        f"Pad random batches of {BATCH}": waste(1),
-        f"Pad buckets of {BATCH}": waste(0.05),
+        f"Pad random batches of {BATCH}": waste(mix=1),
+        f"Pad buckets of {BATCH}": waste(),
     }

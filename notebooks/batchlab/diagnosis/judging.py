@@ -38,7 +38,7 @@ def judge(scan: Scan, faults: list[Fault]) -> list[Fault]:
         counted = [Fault("collate-fn", None, [], message, advice=_template(scan))]
     elif batching is Batching.NONE:
         counted = [fault for fault in faults if fault.cause == "strides" or _is_always_wrong(fault)]
-    elif batching is Batching.SINGLE or {len(batch) for batch in scan.batches} == {1}:
+    elif scan.is_one_at_a_time:
         counted = list(map(_at_size_one, faults))
     else:
         counted = faults
@@ -89,8 +89,7 @@ def _at_size_one(fault: Fault) -> Fault:
 
 def _that_meet(scan: Scan, faults: list[Fault]) -> Iterator[Fault]:
     """Leave out differences between samples that the sampler keeps apart."""
-    is_single = {len(batch) for batch in scan.batches} == {1}
-    batches = scan.batches
+    is_single, batches = scan.is_one_at_a_time, scan.batches
     if not is_single and any(fault.camps for fault in faults):
         batches = [*batches, *map(scan.places, scan.source.later_batches())]
     for fault in faults:

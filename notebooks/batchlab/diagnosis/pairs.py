@@ -41,7 +41,7 @@ class Pair:
 
 
 def find_pairs(arrays: list[Field]) -> Iterator[Pair]:
-    pictures = [field for field in arrays if _is_picture(field)]
+    pictures = [field for field in arrays if _can_pair(field)]
     images = [field for field in pictures if not _is_mask(field)] or pictures[:1]
     for target in pictures:
         # A second image is compared with the first, unless they are views in one list.
@@ -56,7 +56,7 @@ def find_pairs(arrays: list[Field]) -> Iterator[Pair]:
                 yield pair
 
 
-def _is_picture(field: Field) -> bool:
+def _can_pair(field: Field) -> bool:
     sides = space(field.usual.shape)[-2:]
     is_large = len(sides) == 2 and min(sides) >= SMALLEST_SIDE
     is_points = field.usual.shape[-1:] == (2,)

@@ -9,8 +9,9 @@ from tqdm.auto import tqdm
 from batchlab.diagnosis.datasets import file_in, file_namer
 from batchlab.diagnosis.outline import Outline, Outliner
 from batchlab.diagnosis.rotation import RotationWatch
+from batchlab.diagnosis.samples import spare
 from batchlab.diagnosis.source import ENDLESS, Batching, Source
-from batchlab.diagnosis.trials import CollateTrials, Loaded, describe_error, spare
+from batchlab.diagnosis.trials import CollateTrials, Loaded, describe_error
 
 
 def progress_bar(total: int | None, progress: bool) -> tqdm:
@@ -56,6 +57,10 @@ class Scan:
             self.stopped = "it was interrupted"
             del self.indices[len(self.outlines) :]
         self._carried = None
+
+    @property
+    def is_one_at_a_time(self) -> bool:
+        return self._batching is Batching.SINGLE or {len(batch) for batch in self.batches} == {1}
 
     def places(self, indices: Sequence[Any]) -> list[int]:
         """The places of those of these samples that have been read."""

@@ -5,7 +5,6 @@ those two in both orders, so that no fault depends on the luck of an epoch. If t
 but not apart, one field at a time is swapped between them to find the one at fault.
 """
 
-import copy
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,12 +17,12 @@ from torch.overrides import TorchFunctionMode
 from batchlab.batching.collate import FieldPath, is_sequence
 from batchlab.diagnosis.datasets import attributes
 from batchlab.diagnosis.outline import Aspect, Outline, Shape, differences, dtype_name
+from batchlab.diagnosis.samples import part_at, rebuilt, spare, swapped
 
 MOST_PAIRS = 200
 MOST_SWAPS = 20
 MOST_FAILURES_STUDIED = 50
 PAIR_BATCH = 4
-_ABSENT = object()
 
 
 class Loaded(NamedTuple):
@@ -54,7 +53,7 @@ class CollateTrials:
 
     def run(self, batch: Sequence[Loaded]) -> None:
         """Try one of the loader's batches."""
-        samples = [_rebuilt(loaded.sample, lambda leaf: leaf) for loaded in batch]
+        samples = [rebuilt(loaded.sample, lambda leaf: leaf) for loaded in batch]
         try:
             result = self._collate(list(samples))
         except Exception as error:
@@ -98,7 +97,7 @@ class CollateTrials:
     def _find_culprits(self, sound: Any, other: Any, aspects: frozenset[Aspect], size: int) -> None:
         errors = {_gist(self._try(order)[1]) for order in _both_orders(sound, other, size)}
         for path in sorted({path for path, _ in aspects}, key=repr)[:MOST_SWAPS]:
-            _, error = self._together(sound, _swapped(sound, path, part_at(other, path)), size)
+            _, error = self._together(sound, swapped(sound, path, part_at(other, path)), size)
             here = {aspect for aspect in aspects if aspect[0] == path}
             if not error:
                 self._coped |= here
@@ -125,60 +124,12 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {text if len(text) <= 300 else text[:300] + '…'}"
 
 
-def spare(sample: Any) -> Any:
-    """A copy that shares no tensor or array with the sample."""
-
-    def copy_leaf(leaf: Any) -> Any:
-        if isinstance(leaf, Tensor):
-            return leaf.clone()
-        is_flipped = isinstance(leaf, np.ndarray) and min(leaf.strides, default=0) < 0
-        return leaf.copy() if isinstance(leaf, np.ndarray) and not is_flipped else leaf
-
-    return _rebuilt(sample, copy_leaf)
-
-
-def _rebuilt(value: Any, leaf: Callable[[Any], Any]) -> Any:
-    if isinstance(value, list | dict) or (
-        hasattr(value, "__setitem__") and isinstance(value, Mapping)
-    ):
-        clone: Any = copy.copy(value)
-        for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
-            clone[key] = _rebuilt(part, leaf)
-        return clone
-    if type(value) is tuple or hasattr(value, "_make"):
-        return getattr(value, "_make", tuple)(_rebuilt(part, leaf) for part in value)
-    return leaf(value)
-
-
 def _both_orders(first: Any, second: Any, size: int) -> list[list[Any]]:
     return [([first, second] * size)[:size], ([second, first] * size)[:size]]
 
 
 def _gist(error: str) -> str:
     return re.sub(r"[-\d\[\](), ]+", "", error)
-
-
-def part_at(value: Any, path: FieldPath) -> Any:
-    for key in path:
-        if key in getattr(value, "_fields", ()):
-            value = getattr(value, str(key))
-        elif isinstance(value, Mapping):
-            value = value.get(key, _ABSENT)
-        else:
-            is_there = is_sequence(value) and isinstance(key, int) and key < len(value)
-            value = value[key] if is_there else _ABSENT
-    return value
-
-
-def _swapped(value: Any, path: FieldPath, part: Any) -> Any:
-    if not path:
-        return part
-    key, inner = path[0], _swapped(part_at(value, path[:1]), path[1:], part)
-    if isinstance(value, Mapping):
-        return {k: v for k, v in {**value, key: inner}.items() if v is not _ABSENT}
-    keys = getattr(value, "_fields", range(len(value)))
-    parts = [inner if name == key else old for name, old in zip(keys, value)]
-    return getattr(value, "_make", list if isinstance(value, list) else tuple)(parts)
 
 
 def _arrays(value: Any, depth: int = 6) -> Iterator[tuple[Shape, str]]:
