@@ -204,6 +204,7 @@ add("mel bands", lambda i: (R(1, 80, 70 + LENGTHS[i]), 0), "length", (0,))
 add("lines of text", lambda i: (R(3, 32, 9 * LENGTHS[i]), 0), "size", (0,))
 add("unlabelled", lambda i: (R(4), "a") if i == 7 else (R(4), "a", 1), "keys", (2,), (7,))
 
+add("a batch that can be called", lambda i: R(4), collate_fn=lambda batch: Padder(batch))
 add("only __getitems__", lambda i: R(4), wrap=Batched)
 add("detection with masks", detection, collate_fn=keep_separate)
 add("no objects", lambda i: detection(i, i % 3), collate_fn=keep_separate)

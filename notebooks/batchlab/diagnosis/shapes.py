@@ -89,7 +89,7 @@ def _rank(field: Field) -> Fault | None:
             value = edits.indexed(axis, len(odd), "0")
         edit = edits.assign(field, value, when=f"@.ndim == {len(odd)}")
     odd_ones = others(ranks, usual_rank)
-    message = f"has different numbers of axes: {list(odd)} among such as {list(usual)}. {why}."
+    message = f"has different numbers of axes: {list(odd)}, not like {list(usual)}. {why}."
     return Fault("rank", field, odd_ones, message, edit, rule, "", ranks.values(), ["rank"], lesson)
 
 

@@ -65,7 +65,7 @@ class CollateTrials:
             return
         if not self._has_passed and all(sample is not None for sample in samples):
             self._has_passed = True
-            self.misshapen = _misshapen(result, samples)
+            self.misshapen = _misshapen(self._collate, result, samples)
             self.transposed = set(_transposed(batch[0].outline, result, len(batch)))
 
     def compare(self, first: Loaded, second: Loaded, batch_size: int) -> None:
@@ -156,11 +156,11 @@ def _transposed(
             yield path
 
 
-def _misshapen(result: Any, samples: list[Any]) -> str:
+def _misshapen(collate: Any, result: Any, samples: list[Any]) -> str:
     if result is None:
         return "returns None. Is a `return` missing?"
-    if callable(result):
-        return "returns a function. If it is a class, pass an instance: collate_fn=MyCollate()."
+    if isinstance(collate, type) and callable(result):
+        return "is a class. Pass an instance of it: collate_fn=MyCollate()."
     if isinstance(result, list | tuple) and len(result) == len(samples) > 1:
         wrapped = (type(x) is tuple and len(x) == 1 and x[0] is s for x, s in zip(result, samples))
         if all(wrapped):
