@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 import random
 
@@ -5,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.nn.utils.rnn import pack_padded_sequence
+from torch.utils._pytree import tree_map_only
 from torchvision import tv_tensors
 
-from batchlab import pad
+from batchlab import Collate, PadStack, pad
 
-DTYPES = [torch.float32, torch.float16, torch.uint8, torch.int64, torch.bool]
+DTYPES = [torch.float32, torch.float16, torch.uint8, torch.int64, torch.bool, torch.uint16]
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -18,19 +21,21 @@ def test_padding_keeps_every_sample_and_fills_the_rest(seed):
     ndim, dtype, multiple = rng.randint(1, 4), rng.choice(DTYPES), rng.choice([1, 1, 4])
     axes = rng.sample(range(ndim), rng.randint(1, ndim))
     shapes = [
-        [rng.randint(0, 5) if axis in axes else 2 for axis in range(ndim)]
+        [rng.randint(0, 2000 if ndim == 1 else 5) if axis in axes else 2 for axis in range(ndim)]
         for _ in range(rng.randint(1, 4))
     ]
     samples = [torch.randint(0, 9, shape).to(dtype) for shape in shapes]
 
-    padded = pad(samples, [a - rng.choice([0, ndim]) for a in axes], value=1, multiple=multiple)
+    dims, side = [a - rng.choice([0, ndim]) for a in axes], rng.choice(["end", "start"])
+    padded = pad(samples, dims, value=1, multiple=multiple, side=side)
 
     largest = [max(sizes) for sizes in zip(*shapes)]
     shape = [size + -size % multiple * (axis in axes) for axis, size in enumerate(largest)]
     wanted = torch.ones(len(samples), *shape, dtype=dtype)
     real = torch.zeros_like(wanted, dtype=torch.bool)
     for entry, sample in enumerate(samples):
-        place = (entry, *map(slice, sample.shape))
+        starts = [(full - own) * (side == "start") for full, own in zip(shape, sample.shape)]
+        place = (entry, *(slice(at, at + own) for at, own in zip(starts, sample.shape)))
         wanted[place], real[place] = sample, True
     torch.testing.assert_close(padded.data, wanted)
     torch.testing.assert_close(padded.unpad(), samples)
@@ -86,6 +91,7 @@ RGB, BYTES = torch.zeros(3, 4, 5), torch.zeros(3, 4, 5, dtype=torch.uint8)
         ([RGB], {"dims": (3,)}, r"\(3,\)"),
         ([RGB], {"dims": (2, -1)}, r"\(2, -1\)"),
         ([RGB], {"dims": ()}, "one or more"),
+        ([RGB], {"side": "left"}, "'left'"),
         ([RGB], {"multiple": 0}, "multiple.*0"),
         ([BYTES], {"value": -100}, "uint8.*-100"),
         ([BYTES], {"value": 0.5}, "0.5"),
@@ -102,3 +108,45 @@ def test_bad_input_is_named(samples, options, message):
 def test_lengths_refuses_two_axes():
     with pytest.raises(ValueError, match="use sizes"):
         _ = pad([RGB], (-2, -1)).lengths
+
+
+def test_tree_helpers_cast_the_data_and_leave_the_lengths_exact():
+    padded = pad([torch.ones(257, 2), torch.ones(3, 2)], 0, side="start")
+    cast = tree_map_only(torch.Tensor, lambda t: t.to(torch.bfloat16), {"x": padded})["x"]
+    assert cast.data.dtype == torch.bfloat16 and cast.lengths.tolist() == [257, 3]
+    assert torch.equal(cast.mask, padded.mask)
+    assert dataclasses.replace(padded, data=padded.data * 2).unpad()[1].tolist() == [[2, 2]] * 3
+
+
+@pytest.mark.parametrize(
+    "move",
+    [lambda p: p.to("meta"), lambda p: tree_map_only(torch.Tensor, lambda t: t.to("meta"), p)],
+)
+def test_lengths_of_a_moved_batch_can_be_packed_and_divided_by(move):
+    moved = move(pad([torch.ones(3, 2), torch.ones(1, 2)], 0)).to(torch.float16)
+    assert moved.data.is_meta and moved.mask.is_meta
+    assert moved.lengths.is_cpu and moved.lengths.tolist() == [3, 1]
+    packed = pack_padded_sequence(torch.ones(2, 3, 2), moved.lengths, True, enforce_sorted=False)
+    assert packed.batch_sizes.tolist() == [2, 1, 1]
+    assert (moved.data.sum(dim=1) / moved.lengths[:, None]).is_meta
+
+
+@pytest.mark.parametrize(
+    "use",
+    [lambda p: p.shape, lambda p: p.cuda(), lambda p: p / 255, lambda p: RGB * p, lambda p: p[0],
+     torch.nn.Conv2d(3, 1, 1), lambda p: torch.cat([p, p])],
+)  # fmt: skip
+def test_use_as_a_tensor_gets_a_hint(use):
+    with pytest.raises((TypeError, AttributeError), match=r"\.data.*PadStack"):
+        use(pad([RGB], (-2, -1)))
+
+
+def test_pad_stack_gives_plain_tensors_from_lists_too():
+    fields = {"ids": PadStack(0, value=9, side="start"), "boxes": PadStack(0), "x": PadStack(-1)}
+    samples = [
+        {"ids": [], "boxes": [], "x": torch.ones(1, 2)},
+        {"ids": [4, 5], "boxes": [[0.5, 1]], "x": torch.ones(1, 1)},
+    ]
+    wanted = {"ids": [[9, 9], [4, 5]], "boxes": [[[0, 0]], [[0.5, 1]]], "x": [[[1.0, 1]], [[1, 0]]]}
+    batch = pickle.loads(pickle.dumps(Collate(fields)))(samples)
+    torch.testing.assert_close(batch, {key: torch.tensor(value) for key, value in wanted.items()})

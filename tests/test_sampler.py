@@ -1,9 +1,12 @@
+import hashlib
 import random
+import warnings
 from itertools import combinations
 
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import DataLoader
 
 from batchlab import BucketBatchSampler
 
@@ -14,8 +17,9 @@ def plans(sizes, ranks, epoch=0, **options):
     ]
     for sampler in samplers:
         sampler.set_epoch(epoch)
-    assert len({len(sampler) for sampler in samplers} | {len(list(s)) for s in samplers}) == 1
-    return [batch for sampler in samplers for batch in sampler]
+    shares = [list(sampler) for sampler in samplers]
+    assert len({*map(len, samplers), *map(len, shares)}) == 1
+    return [batch for share in shares for batch in share]
 
 
 def padded(sizes, batch):
@@ -41,6 +45,7 @@ def test_every_sample_once_within_the_limits(seed):
     budget = int(rounded.max(axis=0).prod() * rng.uniform(2, 6))
     limits = rng.choice([(rng.randint(2, 20), None), (None, budget), (rng.randint(2, 9), budget)])
     options = {"mix": rng.choice([0, 0.05, 0.5, 1]), "drop_last": rng.random() < 0.3}
+    options["drop_last"] &= len(sizes) >= 40 * ranks  # or it may leave no batch
 
     batches = plans(
         sizes,
@@ -182,11 +187,105 @@ def test_a_few_huge_samples_are_kept_together():
         ([3], {"batch_size": 2.5}, "batch_size.*2.5"),
         ([3], {"mix": 2}, "mix.*2"),
         ([(3, 3), (9, 9)], {"max_elements": 100, "multiple": 8}, "sample 1.*256.*100"),
+        ([3, 3], {"groups": "ab"}, "groups.*'ab'"),
+        ([3, 3], {"groups": [1]}, "1 keys.*2 samples"),
+        ([3, 3], {"groups": [1, float("nan")]}, "nan"),
+        ([3, 3], {"groups": [1, {}]}, "{}"),
+        ([3, 3], {"max_elements": 99.5}, "max_elements.*99.5"),
+        ([3, 3], {"max_elements": float("inf")}, "max_elements.*inf"),
+        ([3], {"drop_last": True}, "leaves no batch from 1 samples"),
+        ([3, 3], {"drop_last": True, "groups": [0, 1]}, "no batch.*within groups"),
+        ([3, 3], {"drop_last": True, "max_elements": 9, "num_replicas": 2, "rank": 0}, "no batch"),
         ([3, 3], {"num_replicas": 2}, "needs a rank"),
         ([3, 3], {"num_replicas": 2, "rank": 2}, "rank.*2"),
         ([3, 3, 3], {"batch_size": 1, "num_replicas": 2, "rank": 0}, "drop_last"),
     ],
 )
 def test_bad_input_is_named(sizes, options, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((ValueError, TypeError), match=message):
         BucketBatchSampler(sizes, **{"batch_size": 2, **options})
+
+
+def varied_options(seed):
+    rng = random.Random(seed)
+    sizes = long_tailed(rng.randint(120, 400), rng.randint(1, 2), seed)
+    budget = int(sizes.max(axis=0).prod() * rng.uniform(1, 3))
+    limits = rng.choice([(rng.randint(2, 9), None), (None, budget), (rng.randint(2, 9), budget)])
+    options = {"batch_size": limits[0], "max_elements": limits[1], "seed": seed}
+    options |= {"mix": rng.choice([0, 0.05, 1]), "drop_last": rng.random() < 0.3}
+    return sizes, rng.randint(1, 4), rng.randint(0, 5), options
+
+
+def test_the_order_is_the_one_that_checkpoints_rely_on():
+    """The digest is that of the first release's batches."""
+    batches = [plans(s, r, e, **options) for s, r, e, options in map(varied_options, range(60))]
+    assert hashlib.sha256(repr(batches).encode()).hexdigest()[:16] == "a5ad0a7ca5caa8ad"
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_groups_are_never_mixed_and_the_other_promises_hold(seed):
+    sizes, ranks, epoch, options = varied_options(seed)
+    keys = np.random.default_rng(seed).integers(0, [2, 7, 60][seed % 3], len(sizes))
+    options["drop_last"] &= seed % 3 < 2
+    batches = plans(sizes, ranks, epoch, groups=keys, **options)
+
+    seen = sorted(index for batch in batches for index in batch)
+    assert len(set(seen)) == len(seen)
+    assert options["drop_last"] or seen == list(range(len(sizes)))
+    for batch in batches:
+        assert len(set(keys[batch])) == 1
+        assert len(batch) <= (options["batch_size"] or len(sizes))
+        assert padded(sizes, batch) <= (options["max_elements"] or np.inf)
+        if options["drop_last"] and not options["max_elements"]:
+            assert len(batch) == options["batch_size"]
+    rows = np.column_stack([keys, keys + 1])
+    for form in (list(map(str, keys)), list(torch.tensor(keys)), rows, list(torch.tensor(rows))):
+        assert plans(sizes, ranks, epoch, groups=form, **options) == batches
+
+
+def test_the_one_pair_that_can_even_out_the_ranks_is_found_among_many_groups():
+    batches = plans([5] * 1001, 2, batch_size=4, groups=[*range(1000), 999])
+    assert sorted(map(sorted, batches)) == [[index] for index in range(999)] + [[999, 1000]]
+
+
+def test_a_budget_may_be_written_as_a_float():
+    sizes = long_tailed(99)
+    assert plans(sizes, 1, max_elements=1e6) == plans(sizes, 1, max_elements=10**6)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_repeated_epoch_gets_one_warning(workers):
+    def warnings_of(calls_set_epoch, **options):
+        sampler = BucketBatchSampler(range(1, 41), 4, **options)
+        loader = DataLoader(range(40), batch_sampler=sampler, num_workers=workers)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            next(iter(loader))
+            for epoch in range(3):
+                if calls_set_epoch:
+                    sampler.set_epoch(epoch)
+                list(loader)
+        return [str(w.message) for w in caught if w.category is UserWarning]
+
+    [message] = warnings_of(False)
+    assert "set_epoch" in message
+    assert warnings_of(True) == warnings_of(False, shuffle=False) == []
+
+
+@pytest.mark.parametrize("steps", [0, 3, 10])
+def test_a_loaded_state_gives_what_was_left_once_and_survives_set_epoch(steps):
+    first, resumed = (BucketBatchSampler(range(1, 41), 4) for _ in "ab")
+    first.set_epoch(2)
+    batches = iter(first)
+    for _ in range(steps):
+        next(batches)
+    assert first.state_dict() == {"epoch": 2, "steps": steps}
+
+    resumed.load_state_dict(first.state_dict())
+    resumed.set_epoch(2)
+    assert len(resumed) == 10 - steps
+    assert list(resumed) == list(batches)
+    resumed.set_epoch(2)
+    assert len(list(resumed)) == len(resumed) == 10
+    with pytest.raises(ValueError, match="'epoch': 2"):
+        resumed.load_state_dict({"epoch": 2})

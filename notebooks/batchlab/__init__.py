@@ -2,7 +2,8 @@
 
 from batchlab.batching.collate import Collate
 from batchlab.batching.headers import image_sizes
-from batchlab.batching.padding import Padded, pad
+from batchlab.batching.padded import Padded
+from batchlab.batching.padding import PadStack, pad
 from batchlab.batching.sampler import BucketBatchSampler
 from batchlab.diagnosis.diagnosing import diagnose
 from batchlab.diagnosis.explaining import Explanation, explain
@@ -13,6 +14,7 @@ __all__ = [
     "Collate",
     "Explanation",
     "Finding",
+    "PadStack",
     "Padded",
     "Report",
     "diagnose",

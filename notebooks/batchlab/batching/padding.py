@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,59 +14,9 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import get_worker_info
 
 from batchlab.batching.arguments import whole_number
+from batchlab.batching.padded import Padded, Side
 
-
-@dataclass(frozen=True, eq=False)
-class Padded:
-    """A padded batch, and the true size of each sample in it.
-
-    Attributes:
-        data: The samples, stacked along a new first axis.
-        sizes: `(batch, len(dims))`: each sample's size along the padded axes.
-        dims: The padded axes, counted within one sample.
-    """
-
-    data: Tensor
-    sizes: Tensor
-    dims: tuple[int, ...]
-
-    @property
-    def mask(self) -> Tensor:
-        """True where `data` is real. It has size 1 on unpadded axes, so it broadcasts."""
-        flat = [1] * (self.data.ndim - 1)
-        mask = torch.ones(len(self.data), *flat, dtype=torch.bool, device=self.data.device)
-        for axis, sizes in zip(self._axes, self.sizes.to(self.data.device).T):
-            places = torch.arange(self.data.shape[axis + 1], device=self.data.device)
-            mask = mask & (places.view(-1, *flat[axis + 1 :]) < sizes.view(-1, *flat))
-        return mask
-
-    @property
-    def lengths(self) -> Tensor:
-        """`(batch,)`: each sample's size, when one axis was padded."""
-        if len(self.dims) != 1:
-            raise ValueError(f"lengths needs one padded axis, but dims is {self.dims}: use sizes")
-        return self.sizes[:, 0]
-
-    def unpad(self) -> list[Tensor]:
-        """The samples at their true sizes, as views of `data`."""
-        samples = list(self.data)
-        for axis, sizes in zip(self._axes, self.sizes.T.tolist()):
-            samples = [sample.narrow(axis, 0, size) for sample, size in zip(samples, sizes)]
-        return samples
-
-    def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Like `Tensor.to`. `sizes` follows to the device, and keeps its dtype."""
-        data = self.data.to(*args, **kwargs)
-        sizes = self.sizes.to(data.device, non_blocking=kwargs.get("non_blocking", False))
-        return replace(self, data=data, sizes=sizes)
-
-    def pin_memory(self) -> Self:
-        """A copy in pinned memory. A `DataLoader` with `pin_memory=True` calls this."""
-        return replace(self, data=self.data.pin_memory(), sizes=self.sizes.pin_memory())
-
-    @property
-    def _axes(self) -> list[int]:
-        return [dim % (self.data.ndim - 1) for dim in self.dims]
+SMALL = 1024  # elements in a padded sample, up to which a batch's time goes on the loop
 
 
 def pad(
@@ -74,8 +25,9 @@ def pad(
     *,
     value: float = 0,
     multiple: int = 1,
+    side: Side = "end",
 ) -> Padded:
-    """Stack samples, padding the end of each axis in `dims` to the largest size along it.
+    """Stack samples, padding each axis in `dims` to the largest size along it.
 
     Args:
         tensors: Tensors or arrays that agree in dtype, and in size along every other axis.
@@ -83,36 +35,78 @@ def pad(
             first, `(0,)` for sequences and boxes.
         value: What to pad with. The dtype must be able to hold it.
         multiple: Round each padded size up to a multiple of this.
+        side: Where the padding goes: at the "end", or at the "start", as prompts need.
     """
-    samples = [
-        sample if type(sample) is Tensor else _plain_tensor(sample, entry)
-        for entry, sample in enumerate(tensors)
-    ]
+    samples: list[Any] = list(tensors)
+    if set(map(type, samples)) != {Tensor}:
+        samples = [_plain_tensor(sample, entry) for entry, sample in enumerate(samples)]
     if not samples:
         raise ValueError("pad needs at least one tensor, but got an empty list")
+    if side not in ("end", "start"):
+        raise ValueError(f'side should be "end" or "start", but got {side!r}')
     multiple = whole_number("multiple", multiple)
     dims = tuple(dims) if isinstance(dims, Iterable) else (dims,)
-    for attribute in ("ndim", "dtype", "device"):
-        _require_equal(samples, attribute)
+    shapes = list(map(attrgetter("shape"), samples))
+    _require_equal(samples, "rank (number of axes)", list(map(len, shapes)))
+    for name in ("dtype", "device"):
+        _require_equal(samples, name, list(map(attrgetter(name), samples)))
     axes = _checked_axes(dims, samples[0].ndim)
     value = _held_value(value, samples[0].dtype)
 
-    extents = list(zip(*[sample.shape for sample in samples]))
+    extents = list(zip(*shapes))
     _require_equal_elsewhere(samples, extents, axes)
     shape = [max(sizes) for sizes in extents]
     for axis in axes:
         shape[axis] += -shape[axis] % multiple
-    # pad_sequence loops in C++, which wins on many small samples. It takes its value as a float.
-    if axes == [0] and shape[0] == max(extents[0]) and abs(value) < 2**53:
+    sizes = np.array([extents[axis] for axis in axes], dtype=np.int64)
+    if axes == [0] and math.prod(shape) <= SMALL and _scatters(samples[0]):
+        data = _join_and_scatter(samples, shape, sizes[0], value, side)
+    elif (axes, side, multiple) == ([0], "end", 1) and abs(value) < 2**53:  # it takes a float
         data = pad_sequence(samples, batch_first=True, padding_value=value)
     else:
-        data = _copy_and_fill(samples, shape, axes, value)
-    sizes = torch.from_numpy(np.array([extents[axis] for axis in axes], dtype=np.int64).T.copy())
-    return Padded(data, sizes.to(data.device), dims)
+        data = _copy_and_fill(samples, shape, axes, value, side)
+    return Padded(data, torch.from_numpy(sizes.T.copy()), dims, side).to(data.device)
+
+
+@dataclass(frozen=True)
+class PadStack:
+    """A function for `Collate` that pads as `pad` does, and returns a plain tensor.
+
+    It also takes lists of numbers, as tokenizers give them. The sizes are not kept, so pad a mask
+    too: `Collate({"input_ids": PadStack(0, value=pad_id), "attention_mask": PadStack(0)})`.
+    """
+
+    dims: Sequence[int] | int
+    _: KW_ONLY
+    value: float = 0
+    multiple: int = 1
+    side: Side = "end"
+
+    def __call__(self, values: Sequence[Any]) -> Tensor:
+        if values and all(isinstance(value, list | tuple) for value in values):
+            # Joined first, so that an empty list gets the dtype and the row length of the others.
+            joined = torch.tensor([item for value in values for item in value])
+            values = joined.split([len(value) for value in values])
+        return pad(values, self.dims, value=self.value, multiple=self.multiple, side=self.side).data
+
+
+def _scatters(sample: Tensor) -> bool:
+    """Whether `index_copy_` takes it, which it does not for unsigned types above one byte."""
+    return sample.is_cpu and (sample.dtype.is_signed or sample.element_size() == 1)
+
+
+def _join_and_scatter(
+    samples: list[Tensor], shape: list[int], lengths: np.ndarray, value: float, side: Side
+) -> Tensor:
+    """Two copies, but only two calls, which wins on many short sequences."""
+    real = np.arange(shape[0]) < lengths[:, None]
+    places = torch.from_numpy(np.flatnonzero(real if side == "end" else real[:, ::-1]))
+    data = samples[0].new_full([len(samples) * shape[0], *shape[1:]], value)
+    return data.index_copy_(0, places, torch.cat(samples)).view(len(samples), *shape)
 
 
 def _copy_and_fill(
-    samples: list[Tensor], shape: list[int], axes: list[int], value: float
+    samples: list[Tensor], shape: list[int], axes: list[int], value: float, side: Side
 ) -> Tensor:
     """Write each element once: a sample's own, then only the margins around it."""
     data = _allocate([len(samples), *shape], samples[0])
@@ -120,9 +114,9 @@ def _copy_and_fill(
         slot = data[entry]
         for axis in sorted(axes):
             size = sample.shape[axis]
-            if size < shape[axis]:
-                slot.narrow(axis, size, shape[axis] - size).fill_(value)
-                slot = slot.narrow(axis, 0, size)
+            if margin := shape[axis] - size:
+                slot.narrow(axis, size if side == "end" else 0, margin).fill_(value)
+                slot = slot.narrow(axis, 0 if side == "end" else margin, size)
         slot.copy_(sample)
     return data
 
@@ -147,11 +141,9 @@ def _plain_tensor(sample: Any, entry: int) -> Tensor:
     raise TypeError(f"pad takes tensors or arrays of numbers, but entry {entry} has type {kind}")
 
 
-def _require_equal(samples: list[Tensor], attribute: str) -> None:
-    values = [getattr(sample, attribute) for sample in samples]
+def _require_equal(samples: list[Tensor], name: str, values: list[Any]) -> None:
     if values.count(values[0]) < len(values):
         entry = next(entry for entry, value in enumerate(values) if value != values[0])
-        name = "rank (number of axes)" if attribute == "ndim" else attribute
         raise ValueError(
             f"pad needs one {name}, but entry {entry} has {values[entry]} "
             f"(shape {list(samples[entry].shape)}) and entry 0 has {values[0]} "

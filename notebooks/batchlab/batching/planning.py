@@ -52,6 +52,28 @@ def plan(
     return [indices[start:end] for start, end in zip([0, *ends], ends)]
 
 
+def plan_groups(
+    sizes: Integers, groups: list[Integers], limits: Limits, mix: float, rng: np.random.Generator
+) -> list[Integers]:
+    """As `plan`, within each group of shuffled indices."""
+    batches = []
+    for members in filter(len, groups):
+        sides = sizes[members]
+        largest = sides.max(axis=0)
+        room = int(limits.capacity(largest.prod(dtype=float)).clip(max=len(members)))
+        if room == len(members) or (sides == largest).all():  # there is nothing to choose
+            batches += [members[start : start + room] for start in range(0, len(members), room)]
+        else:
+            batches += plan(sizes, members, limits, mix, rng)
+    return batches
+
+
+def split_by_group(shuffled: Integers, groups: Integers) -> list[Integers]:
+    """The indices of each group, still in their shuffled order."""
+    ordered = shuffled[_stable_order(groups[shuffled])]
+    return np.split(ordered, np.bincount(groups).cumsum()[:-1])
+
+
 def _fill_from_grid(
     sides: Integers, blurred: Floats, limits: Limits, mix: float
 ) -> tuple[Integers, Integers, Integers]:

@@ -1,18 +1,18 @@
 """A batch sampler that puts samples of similar size together."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
-import torch.distributed as dist
 from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
-from batchlab.batching.arguments import whole_number
-from batchlab.batching.planning import Integers, Limits, plan
-from batchlab.batching.sharing import shared_batches, split_largest
+from batchlab.batching import distributed, frameworks
+from batchlab.batching.arguments import checked_sizes, group_numbers, whole_number
+from batchlab.batching.planning import Integers, Limits, plan, plan_groups, split_by_group
 
-LARGEST_SIDE = 2**31 - 1
-MOST_AXES = 4
+MOST_DRAWS = 8
 
 
 class BucketBatchSampler(Sampler[list[int]]):
@@ -36,6 +36,8 @@ class BucketBatchSampler(Sampler[list[int]]):
         drop_last: Leave out samples, at random, in place of making short or extra batches.
         num_replicas: The number of ranks. By default it comes from `torch.distributed`.
         rank: This process's rank. By default it comes from `torch.distributed`.
+        groups: A key for each sample, such as a number, a string or a (height, width). No batch
+            mixes keys.
     """
 
     def __init__(
@@ -43,7 +45,7 @@ class BucketBatchSampler(Sampler[list[int]]):
         sizes: ArrayLike,
         batch_size: int | None = None,
         *,
-        max_elements: int | None = None,
+        max_elements: float | None = None,
         multiple: int = 1,
         mix: float = 0.05,
         shuffle: bool = True,
@@ -51,12 +53,14 @@ class BucketBatchSampler(Sampler[list[int]]):
         drop_last: bool = False,
         num_replicas: int | None = None,
         rank: int | None = None,
+        groups: Iterable[Any] | None = None,
     ) -> None:
+        frameworks.refuse_rebuilding(sizes)
         if batch_size is None and max_elements is None:
             raise ValueError("give batch_size, max_elements or both")
         if not isinstance(mix, int | float | np.floating) or not 0 <= mix <= 1:
             raise ValueError(f"mix should be a number from 0 to 1, but got {mix!r}")
-        self.sizes = _checked_sizes(sizes)
+        self.sizes = checked_sizes(sizes)
         self.batch_size = None if batch_size is None else whole_number("batch_size", batch_size)
         self.max_elements = (
             None if max_elements is None else whole_number("max_elements", max_elements)
@@ -64,52 +68,156 @@ class BucketBatchSampler(Sampler[list[int]]):
         self.multiple = whole_number("multiple", multiple)
         self.mix, self.shuffle, self.drop_last = mix, shuffle, drop_last
         self.seed = whole_number("seed", seed, least=0)
-        self.num_replicas, self.rank = _place(num_replicas, rank)
+        # Lightning starts torch.distributed after the loader is made, so leave the rank open.
+        found = distributed.find_rank(num_replicas, rank)
+        self._given_rank = found if distributed.is_running() else (num_replicas, rank)
+        self._groups = group_numbers(groups, len(self.sizes))
         self._padded_sizes = self.sizes + -self.sizes % self.multiple
         self._limits = Limits(self.batch_size, self.max_elements)
         self._refuse_oversized()
-        self._last_resort = [] if drop_last else self._prove_shareable()
-        self._planned: tuple[int, list[Integers]] | None = None
-        self.set_epoch(0)
+        if not drop_last:
+            self._last_resort(self.num_replicas)
+        self._planned: tuple[tuple[int, int, bool], list[Integers]] | None = None
+        self._warned = False
+        self.sampler = self  # where Lightning and accelerate look for set_epoch
+        self.epoch = self.start = 0
+        self._steps = 0  # this rank's batches of the epoch that have been handed out
+        self._resuming = False  # a state was loaded, and no batch has been handed out since
+        self._iterated = False  # __iter__ was called since then
+        self._finished = False  # the epoch was read to its end, and set_epoch has not followed
+        self._chosen: int | None = None  # an epoch that was set, and has not begun
+        if drop_last:
+            self._plan(self.num_replicas)  # to fail now if no batch is left
+
+    @property
+    def num_replicas(self) -> int:
+        return distributed.find_rank(*self._given_rank)[0]
+
+    @property
+    def rank(self) -> int:
+        return distributed.find_rank(*self._given_rank)[1]
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Choose the epoch's order. To resume, `start` skips the batches this rank has done."""
-        self.epoch = whole_number("epoch", epoch, least=0)
+        epoch = whole_number("epoch", epoch, least=0)
         self.start = whole_number("start", start, least=0)
+        if start or epoch != self.epoch or not self._resuming:
+            self._steps, self._resuming = self.start, False
+        self.epoch = self._chosen = epoch
+        self._finished = False
+
+    def state_dict(self) -> dict[str, int]:
+        """The epoch, and how many of this rank's batches have been handed out in it."""
+        return {"epoch": self.epoch, "steps": self._steps}
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Make the next pass give the batches that were left when `state` was taken."""
+        if not isinstance(state, Mapping) or not {"epoch", "steps"} <= state.keys():
+            raise ValueError(f"a sampler's state has an epoch and steps, but got {state!r}")
+        steps, chosen = whole_number("steps", state["steps"], least=0), self._chosen
+        self.set_epoch(state["epoch"])
+        # StatefulDataLoader loads late, after the loop has gone on from an epoch that was over.
+        if chosen is not None and chosen > self.epoch and steps == len(self._batches()[0]):
+            self.set_epoch(chosen)
+        else:
+            self._steps, self._resuming, self._iterated = steps, True, False
 
     def __iter__(self) -> Iterator[list[int]]:
-        return (batch.tolist() for batch in self._remaining())
+        batches, per_step = self._batches()
+        self._iterated = True
+        skipped = self._skipped(len(batches) // per_step, self._resuming)
+        return self._hand_out(batches, per_step, skipped)
 
     def __len__(self) -> int:
-        return len(self._remaining())
+        batches, per_step = self._batches()
+        # Lightning asks just after it has resumed, and takes the answer for all later epochs.
+        is_short = self._resuming and not self._iterated
+        return len(batches) - per_step * self._skipped(len(batches) // per_step, is_short)
 
-    def _remaining(self) -> list[Integers]:
+    def _skipped(self, length: int, resuming: bool) -> int:
+        start = self._steps if resuming else self.start
+        if start > length:
+            raise ValueError(f"start is {start}, but the epoch has {length} batches")
+        return start
+
+    def _hand_out(
+        self, batches: list[Integers], per_step: int, skipped: int
+    ) -> Iterator[list[int]]:
+        """A generator, so that an iterator which a loader makes and never reads has no effect."""
+        if self._finished and self.shuffle and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"BucketBatchSampler is repeating the batches of epoch {self.epoch}: call "
+                "sampler.set_epoch(epoch) before each epoch, or set shuffle=False",
+                stacklevel=2,
+            )
+        self._resuming, self._chosen, self._steps, epoch = False, None, skipped, self.epoch
+        for place in range(skipped * per_step, len(batches)):
+            if self.epoch == epoch:
+                self._steps, self._finished = place // per_step + 1, place + 1 == len(batches)
+            yield batches[place].tolist()
+
+    def _batches(self) -> tuple[list[Integers], int]:
+        """The epoch's batches to hand out, and how many of them make one step."""
+        if processes := frameworks.accelerate_processes():
+            return self._plan(processes), processes  # it takes each rank's share by itself
+        ranks, rank = distributed.find_rank(*self._given_rank)
+        return self._plan(ranks)[rank::ranks], 1
+
+    def _plan(self, ranks: int) -> list[Integers]:
+        """All ranks' batches, with the ranks taking turns."""
         epoch = self.epoch if self.shuffle else 0
-        if self._planned is None or self._planned[0] != epoch:
-            self._planned = epoch, self._plan(epoch)
-        batches = self._planned[1]
-        if self.start > len(batches):
-            raise ValueError(f"start is {self.start}, but the epoch has {len(batches)} batches")
-        return batches[self.start :]
+        is_held = bool(epoch and self.max_elements) and frameworks.counts_batches_once()
+        if self._planned is None or self._planned[0] != (epoch, ranks, is_held):
+            rng = np.random.default_rng([self.seed, epoch])
+            batches = self._as_many_as_at_first(ranks, rng) if is_held else self._draw(ranks, rng)
+            order = rng.permutation(len(batches))[: len(batches) // ranks * ranks]
+            self._planned = (epoch, ranks, is_held), [batches[place] for place in order.tolist()]
+        return self._planned[1]
 
-    def _plan(self, epoch: int) -> list[Integers]:
-        rng = np.random.default_rng([self.seed, epoch])
-        count, ranks = len(self.sizes), self.num_replicas
-        kept = rng.permutation(count)
-        if self.drop_last and self.batch_size and not self.max_elements:
-            kept = kept[count % (self.batch_size * ranks) :]
-        batches = plan(self._padded_sizes, kept, self._limits, self.mix, rng)
+    def _draw(self, ranks: int, rng: np.random.Generator) -> list[Integers]:
+        return self._evened(self._bucketed(ranks, rng), ranks)
+
+    def _as_many_as_at_first(self, ranks: int, rng: np.random.Generator) -> list[Integers]:
+        """New batches, but as many as epoch 0 has. Under a budget their number would vary."""
+        first = self._draw(ranks, np.random.default_rng([self.seed, 0]))
+        draws = (self._draw(ranks, rng) for _ in range(MOST_DRAWS))
+        batches = next((drawn for drawn in draws if len(drawn) <= len(first)), first)
+        distributed.split_largest(batches, len(first))
+        return batches
+
+    def _bucketed(self, ranks: int, rng: np.random.Generator) -> list[Integers]:
+        shuffled = rng.permutation(len(self.sizes))
+        full = self.batch_size if self.drop_last and not self.max_elements else None
+        if not self._groups.any():
+            kept = shuffled[len(shuffled) % (full * ranks) :] if full else shuffled
+            return plan(self._padded_sizes, kept, self._limits, self.mix, rng)
+        groups = [
+            kept[len(kept) % (full or 1) :] for kept in split_by_group(shuffled, self._groups)
+        ]
+        return plan_groups(self._padded_sizes, groups, self._limits, self.mix, rng)
+
+    def _evened(self, batches: list[Integers], ranks: int) -> list[Integers]:
+        """Batches whose number is a multiple of the ranks, unless some may be dropped."""
+        count = len(self.sizes)
         if self.drop_last:
-            steps = len(batches) // ranks
-        else:
-            steps = min(-(-len(batches) // ranks), count // ranks)
-            if len(batches) > steps * ranks:
-                shared = {index for batch in self._last_resort for index in batch}
-                alone = [[index] for index in range(count) if index not in shared]
-                batches = [np.array(batch) for batch in self._last_resort + alone]
-            split_largest(batches, steps * ranks)
-        mine = rng.permutation(len(batches))[self.rank : steps * ranks : ranks]
-        return [batches[place] for place in mine.tolist()]
+            if len(batches) < ranks:
+                within = " within groups" if self._groups.any() else ""
+                raise ValueError(
+                    f"drop_last=True leaves no batch from {count} samples{within}, with "
+                    f"batch_size={self.batch_size}, max_elements={self.max_elements} and "
+                    f"num_replicas={ranks}. "
+                    "Make batches smaller, or set drop_last=False"
+                )
+            return batches
+        steps = min(-(-len(batches) // ranks), count // ranks)
+        if len(batches) > steps * ranks:
+            last_resort = self._last_resort(ranks)
+            shared = {index for batch in last_resort for index in batch}
+            alone = [[index] for index in range(count) if index not in shared]
+            batches = [np.array(batch) for batch in last_resort + alone]
+        distributed.split_largest(batches, steps * ranks)
+        return batches
 
     def _refuse_oversized(self) -> None:
         areas = self._padded_sizes.prod(axis=1, dtype=float)
@@ -122,54 +230,18 @@ class BucketBatchSampler(Sampler[list[int]]):
                 f"(samples over it: {len(over)}). Raise the budget, or shrink those samples"
             )
 
-    def _prove_shareable(self) -> list[list[int]]:
-        """Fail now, and not in some later epoch, if the ranks cannot get equal batch counts."""
-        count, ranks = len(self.sizes), self.num_replicas
+    def _last_resort(self, ranks: int) -> list[list[int]]:
+        """Batches that even out the ranks in any epoch, or an error if there are none."""
+        count = len(self.sizes)
         problem = f"cannot give {ranks} ranks equally many batches from {count} samples"
         if count < ranks:
             raise ValueError(f"{problem}: each rank needs at least one sample")
-        batches = shared_batches(self._padded_sizes, self._limits, count % ranks)
+        batches = distributed.shared_batches(
+            self._padded_sizes, self._groups, self._limits, count % ranks
+        )
         if batches is None:
             raise ValueError(
                 f"{problem}: too few samples can share a batch with batch_size={self.batch_size} "
                 f"and max_elements={self.max_elements}. Raise the limit, or set drop_last=True"
             )
         return batches
-
-
-def _checked_sizes(sizes: ArrayLike) -> Integers:
-    """`sizes` as one row for each sample."""
-    wanted = f"sizes should hold a length, or up to {MOST_AXES} sides, for each sample"
-    try:
-        given = np.asarray(sizes)
-    except ValueError as error:
-        raise ValueError(f"{wanted}, but its entries differ in length") from error
-    rows = given[:, None] if given.ndim == 1 else given
-    if rows.ndim != 2 or not rows.size or rows.shape[1] > MOST_AXES or rows.dtype.kind not in "iuf":
-        raise ValueError(f"{wanted}, but got {np.array2string(given, threshold=6)}")
-    sound = ((rows > 0) & (rows <= LARGEST_SIDE) & (rows == rows.round())).all(axis=1)
-    if not sound.all():
-        index = sound.argmin()
-        raise ValueError(
-            f"sizes should be positive whole numbers up to {LARGEST_SIDE}, "
-            f"but sample {index} has {given[index].tolist()}"
-        )
-    return rows.astype(np.int64)
-
-
-def _place(num_replicas: int | None, rank: int | None) -> tuple[int, int]:
-    """The number of ranks, and this one."""
-    running = dist.is_available() and dist.is_initialized()
-    if num_replicas is None:
-        num_replicas = dist.get_world_size() if running else 1
-    num_replicas = whole_number("num_replicas", num_replicas)
-    if rank is None and num_replicas > 1:
-        if not running:
-            raise ValueError(
-                f"num_replicas={num_replicas} needs a rank, or torch.distributed running"
-            )
-        rank = dist.get_rank()
-    rank = whole_number("rank", rank or 0, least=0)
-    if rank >= num_replicas:
-        raise ValueError(f"rank should be below num_replicas={num_replicas}, but got {rank}")
-    return num_replicas, rank
