@@ -29,7 +29,8 @@ def leads_somewhere(file, anchor, own=None):
 
 def faults(notebook):
     code = lessons.code_cells(notebook)
-    if code[0].source != lessons.setup_source() or code[0].metadata.get("cellView") != "form":
+    setup = lessons.setup_source(notebook.cells[0].source[2:4])
+    if code[0].source != setup or code[0].metadata.get("cellView") != "form":
         yield "the set-up cell has drifted"
     uncompared = [c for c in code if UNCOMPARED.search(c.source + str(c.metadata.get("tags")))]
     if 10 * len(uncompared) > len(code):

@@ -44,7 +44,7 @@ def test_each_plan_adds_up_from_the_lessons_own_minutes():
     plans = re.findall(
         r"\| Part \| Minutes \|\n\S+\n(.*?)\| \*\*Total\*\* \| \*\*(\d+)", GUIDE, re.S
     )
-    assert len(plans) == 3
+    assert len(plans) == 4
     for rows, total in plans:
         parts = re.findall(r"^\| (?:\[(\d\d))?.* \| (\d+) \|$", rows, re.MULTILINE)
         assert sum(int(minutes) for _, minutes in parts) == int(total)
@@ -61,9 +61,10 @@ def test_the_sections_to_cut_and_keep_exist():
             assert leads_somewhere(LESSONS[int(number)].name, name.replace(" ", "-")), name
 
 
-def test_the_files_that_a_lesson_writes_pass_ruff():
-    files = written_files("10")
-    assert len(files) == 3
+@pytest.mark.parametrize("number", ["10", "14"])
+def test_the_files_that_a_lesson_writes_pass_ruff(number):
+    files = written_files(number)
+    assert len(files) >= 3
     for name, text in files.items():
         command = [sys.executable, "-m", "ruff", "check", "--stdin-filename", name]
         assert subprocess.run(command, input=text, text=True, cwd=ROOT).returncode == 0

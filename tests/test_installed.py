@@ -18,14 +18,16 @@ from tools.colab import run_lesson
 def test_start_copies_lessons_that_run_and_keeps_edits(request, bare, tmp_path, source, lesson):
     bare.install(request.getfixturevalue(source))
     folder = tmp_path / "my léssons"
-    assert "Copied 13 lessons" in run(bare.command, "start", folder, "--copy-only", cwd=tmp_path)
+    assert f"Copied {len(LESSONS)} lessons" in run(
+        bare.command, "start", folder, "--copy-only", cwd=tmp_path
+    )
     result = run_lesson(bare.python, folder / LESSONS[lesson].name)
     assert result.returncode == 0, result.stderr
 
     (folder / LESSONS[1].name).write_text("my edits")
     (folder / LESSONS[2].name).unlink()
     said = run(bare.python, "-m", "batchlab", "start", folder, "--copy-only", cwd=tmp_path)
-    assert "Copied 1 lesson " in said and "Kept 12 lessons" in said
+    assert "Copied 1 lesson " in said and f"Kept {len(LESSONS) - 1} lessons" in said
     assert (folder / LESSONS[1].name).read_text() == "my edits"
     assert json.loads((folder / LESSONS[2].name).read_text(encoding="utf-8"))["cells"]
 

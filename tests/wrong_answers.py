@@ -59,6 +59,12 @@ SLIPS = {
     "mend_image": [("image.dtype == torch.uint8", "image.max() > 1"), ("[:3]", "")],
     "clashing_samples": [("order[start],", "order[0],"), ("step *", "(step - 1) *")],
     "clear_winner": [("min(runs) >", "max(runs) >"), ("if all(", "if any(")],
+    "positions_from": [(" - 1", ""), (" * mask", "")],
+    "full_blocks": [(" - size + 1", ""), (" + 1", ""), ("[*document, end]", "document")],
+    "audit": [("> 1", "== 2"), ("range(count) if times[i] == 0", "times if times[i] == 0")],
+    "resume_point": [("done < length", "done <= length"), ("-= length", "-= lengths[0]")],
+    "frame_indices": [("2 * part + 1", "2 * part"), ("* length", "* (length - 1)")],
+    "join_edges": [("+= count", "= count"), ("+= count", "+= len(pairs.unique())")],
     "pixels_computed": [
         ("(max(sides) for sides in zip(*batch))", "max(batch)"),
         ("height + -height % multiple", "height + multiple - height % multiple"),

@@ -54,7 +54,7 @@ def publish(name: str, ref: str) -> None:
     _replace(settings, re.compile(r'(?m)(?<=^repository = ")[^"]*'), f"https://github.com/{name}")
     _replace(settings, re.compile(r'(?m)(?<=^ref = ")[^"]*'), ref)
     for path in LESSONS:
-        links.edit(notebooks[path.name]["cells"][1], lambda _: setup_source())
+        notebooks[path.name]["cells"][1]["source"] = setup_source(path.name[:2]).splitlines(True)
         links.save(notebooks[path.name], path)
     invitation = "Each lesson has this badge, and its first cell installs what it needs."
     _replace(

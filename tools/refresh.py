@@ -16,7 +16,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 def execute(path: Path) -> NotebookNode:
     """Run a lesson in its own folder, keeping nothing that differs from one run to the next."""
     notebook = lessons.read(path)
-    lessons.code_cells(notebook)[0].source = lessons.setup_source()
+    lessons.code_cells(notebook)[0].source = lessons.setup_source(path.name[:2])
     NotebookClient(
         notebook,
         timeout=600,

@@ -1,5 +1,6 @@
 """The first code cell, which all lessons share."""
 
+import json
 import tomllib
 
 from tools import ROOT
@@ -26,6 +27,25 @@ if not getattr(importlib.util.find_spec("batchlab"), "origin", None):
         raise ImportError(f"Could not install {{source}}:\\n{{result.stderr}}")
     importlib.invalidate_caches()"""
 
+# What a lesson needs beyond torch and torchvision, by its number.
+LIBRARIES = {
+    "13": ["transformers", "datasets", "accelerate"],
+    "14": ["lightning", "accelerate", "torchdata"],
+    "15": ["transformers", "datasets"],
+}
+INSTALL_LIBRARIES = """
+
+needed = {names}
+if missing := [name for name in needed if not importlib.util.find_spec(name)]:
+    print("Installing", *missing)
+    version = importlib.import_module("importlib.metadata").version
+    kept = [f"{{name}}=={{version(name)}}" for name in ("torch", "torchvision", "numpy")]
+    command = [sys.executable, "-m", "pip", "install", *missing, *kept]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise ImportError(f"Could not install {{missing}}:\\n{{result.stderr}}")
+    importlib.invalidate_caches()"""
+
 
 def address() -> tuple[str, str]:
     """The published repository and ref, both empty until the course is published."""
@@ -34,7 +54,10 @@ def address() -> tuple[str, str]:
     return published["repository"], published["ref"]
 
 
-def setup_source() -> str:
-    """The text of every lesson's first code cell."""
+def setup_source(number: str) -> str:
+    """The text of the first code cell of the lesson with this number."""
     repository, ref = address()
-    return SETUP_CELL.format(published=f"git+{repository}@{ref}" if repository else "")
+    source = SETUP_CELL.format(published=f"git+{repository}@{ref}" if repository else "")
+    if number in LIBRARIES:
+        source += INSTALL_LIBRARIES.format(names=json.dumps(LIBRARIES[number]))
+    return source

@@ -103,11 +103,20 @@ WORDINGS = [
         _COLLATE + "Unequal-lists-raise",
     ),
     Wording(
+        "unable-to-create-tensor", "list-length",
+        "ValueError: Unable to create tensor, you should probably activate truncation and/or "
+        "padding with 'padding=True' 'truncation=True' to have batched tensors with the same "
+        "length.",
+        r"unable to create tensor|activate truncation and/or padding",
+        "A tokenizer or a collator made a tensor of a column that it had not padded.",
+        "13_text_and_hugging_face.ipynb#The-text-column-that-was-left-in",
+    ),
+    Wording(
         "expected-sequence-of-length", "list-length",
         "ValueError: expected sequence of length 12 at dim 1 (got 31)",
-        r"expected sequence of length \d+ at dim|activate truncation and/or padding",
+        r"expected sequence of length \d+ at dim",
         "Lists of different lengths were made into one tensor. Pad them first.",
-        "08_sequences.ipynb#Return-the-lengths-and-a-mask",
+        "13_text_and_hugging_face.ipynb#One-fault-in-three-wordings",
     ),
     Wording(
         "batch-must-contain-tensors", "unbatchable-type",
@@ -232,10 +241,25 @@ WORDINGS = [
         _CUSTOM + "A-list-has-no-to-method",
     ),
     Wording(
+        "lightning-cannot-inject-a-sampler", "sampler-arguments",
+        "TypeError: Lightning can't inject a (distributed) sampler into your batch sampler",
+        r"can't inject a \(distributed\) sampler|inject a modified sampler|if lightning passed it",
+        "Lightning tried to build your batch sampler again. Set use_distributed_sampler=False, "
+        "and share the batches among the ranks in your sampler.",
+        "14_lightning_and_accelerate.ipynb#Lightning-replaces-the-sampler",
+    ),
+    Wording(
+        "stream-takes-no-sampler", "sampler-arguments",
+        "ValueError: DataLoader with IterableDataset: expected unspecified batch_sampler option",
+        r"IterableDataset: expected unspecified",
+        "A stream has no indices, so it takes no sampler and no shuffle. Do both in a buffer.",
+        "15_beyond_photos.ipynb#Bucket-a-stream-through-a-buffer",
+    ),
+    Wording(
         "mutually-exclusive", "sampler-arguments",
         "ValueError: batch_sampler option is mutually exclusive with batch_size, shuffle, sampler, "
         "and drop_last",
-        r"(sampler|batch_size=None).{0,80}mutually exclusive|IterableDataset: expected unspecified",
+        r"(sampler|batch_size=None).{0,80}mutually exclusive",
         "Two of the DataLoader's arguments decide the same thing, as a batch sampler and "
         "batch_size do. Leave out those that the message names last.",
         "07_bucketing.ipynb#Reshuffle-each-epoch",
@@ -281,6 +305,13 @@ WORDINGS = [
         r"size mismatch \(got input|input and target batch or spatial sizes don't match",
         "The loss got a mask of another size than the model's output. Resize it with its image.",
         "03_resize.ipynb#Let-torchvision-move-them-together",
+    ),
+    Wording(
+        "frozen-dataclass", "dtype",
+        "ValueError: A frozen dataclass was passed to apply_to_collection but this is not allowed.",
+        r"a frozen dataclass was passed",
+        "Lightning casts a batch by setting its fields. Leave out frozen=True, or return a dict.",
+        "14_lightning_and_accelerate.ipynb#Lightning-moves-and-casts-the-batch",
     ),
     Wording(
         "cant-be-cast", "dtype",

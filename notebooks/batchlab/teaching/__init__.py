@@ -7,8 +7,11 @@ from batchlab.teaching.charts import show_bars, show_curves
 from batchlab.teaching.data import data_path, load_garments, load_photos, load_recordings
 from batchlab.teaching.diagrams import show_diagram
 from batchlab.teaching.errors import expect_error
+from batchlab.teaching.examples import write_examples
 from batchlab.teaching.exercises import check
+from batchlab.teaching.grids import show_graphs, show_seen, show_tokens
 from batchlab.teaching.pictures import show
+from batchlab.teaching.processes import run_two_ranks, scratch_folder
 from batchlab.teaching.sliders import explore
 from batchlab.teaching.strips import show_batches, show_sequences
 
@@ -20,10 +23,16 @@ __all__ = [
     "load_garments",
     "load_photos",
     "load_recordings",
+    "run_two_ranks",
+    "scratch_folder",
     "show",
     "show_bars",
     "show_batches",
     "show_curves",
     "show_diagram",
+    "show_graphs",
+    "show_seen",
     "show_sequences",
+    "show_tokens",
+    "write_examples",
 ]

@@ -36,26 +36,28 @@ def _decision() -> Figure:
          "Pad, and ignore the padding\nlesson 05"),
         ("Detection\nany number of boxes", "Keep samples in lists\nlesson 06",
          "Pad the boxes, with a mask\nlesson 06"),
-        ("Sequences\ntext, audio, signals", "Pad, and keep the lengths\nlesson 08",
+        ("Sequences\naudio, signals", "Pad, and keep the lengths\nlesson 08",
          "Add buckets by length\nlesson 08"),
+        ("Text\nwith a tokenizer", "The collator for your task\nlesson 13",
+         "Group by length, or pack\nlesson 13"),
+        ("Volumes, video\nmany slices or frames", "Cut patches, or pick frames\nlesson 15",
+         "Pad, with a mask\nlesson 15"),
+        ("Graphs, points\nrows with no grid", "Concatenate, with an index\nlesson 15", ""),
     ]  # fmt: skip
-    reasons = [
-        "to keep\nevery pixel",
-        "to keep\nevery pixel",
-        "for your\nown model",
-        "to save\ntime",
-    ]
-    figure, axes = canvas.blank(canvas.WIDTH, 330)
+    pixels, time = "to keep\nevery pixel", "to save\ntime"
+    reasons = [pixels, pixels, "for your\nown model", time, time, "to keep\nall of it", ""]
+    figure, axes = canvas.blank(canvas.WIDTH, 36 + 60 * len(rows))
     for x, heading in [(10, "Your task"), (235, "Try first"), (590, "Then")]:
         canvas.write(axes, x, 8, heading, bold=True)
     for row, ((task, first, then), reason) in enumerate(zip(rows, reasons)):
-        y = 36 + row * 73
-        _box(axes, 10, y, 190, 60, task, FAINT)
-        _box(axes, 235, y, 250, 60, first, GREEN)
-        _box(axes, 590, y, 260, 60, then, BLUE)
-        _arrow(axes, (200, y + 30), (235, y + 30))
-        _arrow(axes, (485, y + 46), (590, y + 46))
-        axes.text(537, y + 40, reason, ha="center", va="bottom", size=FONT - 1, color=INK)
+        y = 36 + row * 60
+        _box(axes, 10, y, 190, 50, task, FAINT)
+        _box(axes, 235, y, 250, 50, first, GREEN)
+        _arrow(axes, (200, y + 25), (235, y + 25))
+        if then:
+            _box(axes, 590, y, 260, 50, then, BLUE)
+            _arrow(axes, (485, y + 42), (590, y + 42))
+            axes.text(537, y + 37, reason, ha="center", va="bottom", size=FONT - 1, color=INK)
     return figure
 
 
@@ -138,9 +140,42 @@ def _fork_and_spawn() -> Figure:
     return figure
 
 
+def _four_ways() -> Figure:
+    lengths, tints = [3, 5, 3], [SKY, GREEN, ORANGE]
+    figure, axes = canvas.blank(canvas.WIDTH, 190)
+
+    def strip(x: float, row: float, sample: int) -> None:
+        for place in range(lengths[sample]):
+            axes.add_patch(Rectangle((x + 19 * place, 40 + 24 * row), 17, 20, fc=tints[sample]))
+
+    ways = {
+        10: ("Pad", "and mask the padding"),
+        210: ("Concatenate", "and note whose row is whose"),
+        480: ("Keep a list", "and loop over it"),
+        670: ("Group", "equal shapes only"),
+    }
+    for x, (name, price) in ways.items():
+        canvas.write(axes, x, 10, name, bold=True)
+        canvas.write(axes, x, 160, price)
+    for sample, length in enumerate(lengths):
+        strip(10, sample, sample)
+        if length < 5:
+            canvas.hatch(axes, 10 + 19 * length, 40 + 24 * sample, 19 * (5 - length) - 2, 20)
+        left = 210 + 19 * sum(lengths[:sample])
+        strip(left, 0, sample)
+        for place in range(length):
+            canvas.write(axes, left + 19 * place + 4, 68, str(sample))
+        strip(480, 1.7 * sample, sample)
+        strip(670, [0, 3, 1][sample], sample)
+    canvas.write(axes, 775, 55, "batch 0")
+    canvas.write(axes, 775, 115, "batch 1")
+    return figure
+
+
 DIAGRAMS: dict[str, Callable[[], Figure]] = {
     "decision chart": _decision,
     "path to a batch": _path_to_a_batch,
     "box layouts": _box_layouts,
     "fork and spawn": _fork_and_spawn,
+    "four ways to join": _four_ways,
 }

@@ -69,3 +69,11 @@ def clashing_samples(trial: Trial) -> None:
     step, entry = trial.number(0, len(batches) - 1), trial.number(1, batches.shape[1] - 1)
     result = trial.call(batches.flatten().tolist(), batches.shape[1], step, entry)
     trial.expect(result, batches[step, [0, entry]].tolist())
+
+
+@exercise("A graph's nodes start after all the nodes before it, those with no edge included.")
+def join_edges(trial: Trial) -> None:
+    counts = [trial.number(1, 5) for _ in range(trial.number(1, 3))]
+    edges = [torch.randint(count, (2, trial.number(0, 3))) for count in counts]
+    wanted = [pairs + sum(counts[:graph]) for graph, pairs in enumerate(edges)]
+    trial.expect(trial.call(edges, counts), torch.cat(wanted, dim=1))

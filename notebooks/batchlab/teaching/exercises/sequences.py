@@ -21,3 +21,31 @@ def pad_left(trial: Trial) -> None:
     tokens = torch.stack([F.pad(p, (longest - len(p), 0), value=value) for p in prompts])
     mask = torch.tensor([[False] * (longest - len(p)) + [True] * len(p) for p in prompts])
     trial.expect(trial.call(prompts, value), (tokens, mask))
+
+
+@exercise("A running sum of the mask counts the real tokens so far. Counting starts at 0.")
+def positions_from(trial: Trial) -> None:
+    lengths = [trial.number(1, 5) for _ in range(trial.number(1, 3))]
+    mask, wanted = torch.zeros(2, len(lengths), max(lengths), dtype=torch.int64)
+    for row, length in enumerate(lengths):
+        start = trial.random.choice([0, max(lengths) - length])
+        mask[row, start : start + length] = 1
+        wanted[row, start : start + length] = torch.arange(length)
+    trial.expect(trial.call(mask), wanted)
+
+
+@exercise("Join the documents first, each with its `end`. Keep a block only if it is full.")
+def full_blocks(trial: Trial) -> None:
+    documents = [
+        [trial.number(3, 9) for _ in range(trial.number(1, 4))] for _ in range(trial.number(1, 3))
+    ]
+    size, end = trial.number(2, 4), trial.number(0, 2)
+    tokens = iter([token for document in documents for token in [*document, end]])
+    trial.expect(trial.call(documents, size, end), list(map(list, zip(*[tokens] * size))))
+
+
+@exercise("Part k runs from k * length / count to (k + 1) * length / count. Round its middle down.")
+def frame_indices(trial: Trial) -> None:
+    length, count = trial.random.choice([1, 2, 3, 8, 10, 31]), trial.number(1, 6)
+    wanted = [(2 * part + 1) * length // (2 * count) for part in range(count)]
+    trial.expect(trial.call(length, count), wanted)

@@ -1,0 +1,75 @@
+"""The course's data, written out in the layouts that lesson 17's recipes read."""
+
+import json
+import wave
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from batchlab.teaching.data import data_path
+
+TAGGED = """\
+the O|cat ANIMAL|sat O
+a O|dog ANIMAL|ran O|to O|the O|old O|barn PLACE
+birds ANIMAL|sing O
+the O|fox ANIMAL|hid O|in O|a O|wood PLACE"""
+
+
+def write_examples(folder: Path) -> Path:
+    """Write coco.json, yolo/, instances/, sounds/, tagged.txt and clips/, and return `folder`."""
+    for write in (_coco, _yolo_and_instances, _sounds, _clips):
+        write(folder)
+    text = TAGGED.replace("\n", "\n\n").replace("|", "\n")
+    (folder / "tagged.txt").write_text(text, encoding="utf-8")
+    return folder
+
+
+def _place(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _coco(folder: Path) -> None:
+    receipts = json.loads(data_path("receipts/annotations.json").read_bytes())["receipts"]
+    images, objects = [], []
+    for number, receipt in enumerate(receipts):
+        with Image.open(data_path("receipts") / receipt["file"]) as image:
+            size = {"width": image.width, "height": image.height}
+        images.append({"id": number, "file_name": receipt["file"], **size})
+        objects += [item | {"image_id": number} for item in receipt["objects"]]
+    categories = [{"id": number, "name": f"item {number}"} for number in range(1, 18)]
+    content = {"images": images, "annotations": objects, "categories": categories}
+    _place(folder / "coco.json").write_text(json.dumps(content), encoding="utf-8")
+
+
+def _yolo_and_instances(folder: Path) -> None:
+    for name, objects in json.loads(data_path("coins/boxes.json").read_bytes()).items():
+        stem = Path(name).stem
+        classes = np.array(Image.open(data_path(f"coins/masks/{stem}.png")))
+        (height, width), numbers, lines = classes.shape, np.zeros_like(classes), []
+        for number, item in enumerate(objects, start=1):
+            x1, y1, x2, y2 = item["box"]
+            numbers[y1:y2, x1:x2][classes[y1:y2, x1:x2] > 0] = number
+            centre = f"{(x1 + x2) / 2 / width} {(y1 + y2) / 2 / height}"
+            lines.append(f"{item['label'] // 5} {centre} {(x2 - x1) / width} {(y2 - y1) / height}")
+        _place(folder / f"yolo/{stem}.txt").write_text("\n".join(lines), encoding="utf-8")
+        Image.fromarray(numbers).save(_place(folder / f"instances/{stem}.png"))
+
+
+def _sounds(folder: Path) -> None:
+    for number, (name, pitch) in enumerate([("high", 880), ("low", 220)] * 2):
+        rate = 8000 * (1 + number // 2)
+        tone = np.sin(2 * np.pi * pitch * np.arange(rate * (number + 2) // 10) / rate)
+        with wave.open(str(_place(folder / f"sounds/{name}/{number}.wav")), "wb") as file:
+            file.setparams((1, 2, rate, 0, "NONE", ""))
+            file.writeframes((tone * 20_000).astype("<i2").tobytes())
+
+
+def _clips(folder: Path) -> None:
+    for number, name in enumerate(["cat", "coffee"] * 2):
+        photo, frames = Image.open(data_path(f"photos/{name}.jpg")), 5 + 4 * number
+        for frame in range(frames):
+            left = (photo.width - 300) * frame // frames
+            view = photo.crop((left, 0, left + 300, 240)).reduce(2)
+            view.save(_place(folder / f"clips/{name}/{number}/frame{frame}.jpg"))
