@@ -151,6 +151,29 @@ def test_a_mask_in_colour_or_of_another_size_is_named(tmp_path, name, mode, size
         list(recipe(name, tmp_path / "images", tmp_path / "masks"))
 
 
+def test_masks_that_are_nearly_binary_are_warned_of_and_may_lie_beside_their_images(tmp_path):
+    Image.fromarray(GREYS).save(tmp_path / "a.jpg")
+    mask = Image.fromarray((GREYS < 99).astype(np.uint8))
+    mask.putpalette([255, 255, 255, 0, 0, 0])
+    mask.save(tmp_path / "a_mask.png")
+    [(_, target)] = recipe("segmentation_loader", tmp_path, tmp_path)
+    np.testing.assert_array_equal(target, [GREYS > 99])
+    soft = mask.convert("L")
+    soft.putpixel((0, 0), 128)
+    soft.save(tmp_path / "a_mask.png")
+    with pytest.warns(UserWarning, match="soft edges"):
+        recipe("segmentation_loader", tmp_path, tmp_path)
+
+
+def test_splits_are_no_classes_and_share_their_numbers(tmp_path):
+    for folder in ("train/ant", "train/bee", "val/bee"):
+        Image.fromarray(GREYS).save(litter(tmp_path / folder, ".png") / "a.png")
+    with pytest.raises(ValueError, match="splits"):
+        recipe("classification_loader", tmp_path)
+    [(_, labels)] = recipe("classification_loader", tmp_path / "val", classes=["ant", "bee"])
+    assert labels.tolist() == [1]
+
+
 def assert_detection_samples(dataset, boxes, labels):
     """The first image has these objects, and the others have none."""
     assert len(dataset) == len(KINDS)
@@ -230,7 +253,7 @@ def test_audio_of_any_width_rate_and_channels_is_the_same_tone(tmp_path):
 def test_tokens_give_berts_loss_one_at_a_time_and_share_their_numbers(tmp_path):
     text = "-DOCSTART- -X- O\r\n\r\nZoë NNP B-PER\r\nsings\tVBZ\tO\r\n \r\n\r\nOslo NNP B-LOC"
     (tmp_path / "a.txt").write_bytes(text.encode("utf-8-sig"))
-    (tmp_path / "b.txt").write_text("sings O\nnew B-LOC\n")
+    (tmp_path / "b.txt").write_text("# id = 1\nsings O\nnew B-LOC\n")
     loader = recipe("token_loader", tmp_path / "a.txt")
     assert loader.dataset.classes == ["B-LOC", "B-PER", "O"]
     config = transformers.BertConfig(

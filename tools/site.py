@@ -85,9 +85,10 @@ def _from_the_recipes(picture: Path) -> dict[str, str]:
     """The chart and the table that end lesson 11."""
     cells = links.with_local_links(LESSONS[11])["cells"]
     start = next(i for i, cell in enumerate(cells) if "## A recipe" in "".join(cell["source"]))
-    chart, table = cells[start + 1 : start + 3]
+    chart, *tables = cells[start + 1 : start + 4]
     picture.write_bytes(base64.b64decode(chart["outputs"][0]["data"]["image/png"]))
-    recipes = "".join(table["source"]).replace("](", "](notebooks/")
+    first, second = ("".join(table["source"]).splitlines() for table in tables)
+    recipes = "\n".join(first + second[2:]).replace("](", "](notebooks/")
     return {"alt": chart["metadata"]["mystnb"]["image"]["alt"], "recipes": recipes}
 
 

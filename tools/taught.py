@@ -36,7 +36,9 @@ def _is_definition(node: ast.stmt, own_files: dict[str, str]) -> bool:
         return is_constant and not isinstance(node.value, ast.BinOp)
     if isinstance(node, ast.Import):
         return f"{node.names[0].name}.py" not in own_files
-    return isinstance(node, ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+    if isinstance(node, ast.ImportFrom):
+        return f"{node.module}.py" not in own_files
+    return isinstance(node, ast.FunctionDef | ast.ClassDef)
 
 
 @cache

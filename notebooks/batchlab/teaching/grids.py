@@ -53,7 +53,9 @@ def show_seen(panels: Mapping[str, Iterable[int]], count: int) -> None:
     captions = []
     for row, (title, indices) in enumerate(panels.items()):
         times, top = Counter(indices), GAP / 2 + row * height
-        captions.append(f"{title}: {len(times)} of {count} seen")
+        repeats = sum(number > 1 for number in times.values())
+        repeated = f", {repeats} of them more than once" if repeats else ""
+        captions.append(f"{title}: {len(times)} of {count} seen{repeated}")
         canvas.write(axes, GAP, top, captions[-1], bold=True)
         for index in range(count):
             corner = (GAP + index % columns * step, top + LINE + index // columns * step)
@@ -81,7 +83,8 @@ def show_graphs(graphs: Mapping[str, Tensor]) -> None:
                 axes.add_patch(Circle((x, y - 24), 17, fill=False, ec=canvas.RED, lw=2))
                 canvas.write(axes, x + 24, y - 38, f"{times} more edges")
             else:
-                axes.plot([x, end[0]], [y, end[1]], color=INK, lw=1.2, zorder=1)
+                arrow = {"arrowstyle": "-|>", "color": INK, "shrinkA": 10, "shrinkB": 10}
+                axes.annotate("", end, (x, y), arrowprops=arrow)
         for number, centre in enumerate(nodes):
             axes.add_patch(Circle(centre, 14, fc="#D5EBF8", ec=canvas.BLUE, zorder=2))
             axes.text(*centre, str(number), ha="center", va="center_baseline", size=FONT)
