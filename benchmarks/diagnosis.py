@@ -1,6 +1,8 @@
-"""The time that `diagnose` takes, beside one plain epoch without workers."""
+"""The time that `diagnose` takes, beside one epoch of the same loader."""
 
 import argparse
+import subprocess
+import sys
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -39,19 +41,28 @@ def on_photos(folder: Path) -> None:
     to_tensor = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
     square = ImageFolder(folder, v2.Compose([v2.Resize((224, 224)), *to_tensor]))
     whole = ImageFolder(folder, v2.Compose(to_tensor))
-    loaders = {
-        "Resized, default collate": DataLoader(square, 16),
-        "Padded by `Collate`": DataLoader(
-            whole, 16, collate_fn=Collate({0: partial(pad, dims=(1, 2))})
-        ),
-        "Kept in lists": DataLoader(whole, 16, collate_fn=Collate({0: list})),
+    padded = Collate({0: partial(pad, dims=(1, 2))})
+    ways = {
+        "Resized, default collate": (square, None),
+        "Padded by `Collate`": (whole, padded),
+        "Kept in lists": (whole, Collate({0: list})),
     }
     rows = []
-    for name, loader in loaders.items():
-        scan = partial(diagnose, loader, progress=False)
-        times = best_times({"epoch": partial(epoch, loader), "scan": scan}, rounds=9)
-        rows.append([name, f"{times['scan'] / times['epoch']:.2f}"])
-    table(["Loader", "`diagnose` ÷ one epoch"], rows)
+    for name, (dataset, collate) in ways.items():
+        rows.append([name])
+        for workers in (0, 2):
+            loader = DataLoader(dataset, 16, collate_fn=collate, num_workers=workers)
+            scan = partial(diagnose, loader, progress=False)
+            times = best_times({"epoch": partial(epoch, loader), "scan": scan}, rounds=9)
+            rows[-1].append(f"{times['scan'] / times['epoch']:.2f}")
+    table(["`diagnose` ÷ one epoch", "No workers", "Two workers"], rows)
+
+
+def start_up() -> None:
+    commands = {"explain": ["-m", "batchlab", "explain", "x"], "torch": ["-c", "import torch"]}
+    run = partial(subprocess.run, capture_output=True)
+    times = best_times({k: partial(run, [sys.executable, *v]) for k, v in commands.items()}, 5)
+    table(["`batchlab explain` ÷ importing torch"], [[f"{times['explain'] / times['torch']:.2f}"]])
 
 
 def growth() -> None:
@@ -70,6 +81,7 @@ def main() -> None:
     torch.set_num_threads(1)
     on_photos(parser.parse_args().folder)
     growth()
+    start_up()
 
 
 if __name__ == "__main__":

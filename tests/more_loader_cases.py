@@ -18,6 +18,14 @@ from batchlab import BucketBatchSampler, Collate, pad
 from loader_cases import Case, keep_separate
 
 CASES = []
+# The broken loaders that run without an error, in this order and with no workers.
+SILENT = {
+    "float64 array", "int among floats", "needs a gradient", "dodged by the order",
+    "dodged, own collate", "dtype, own collate", "grey, kept apart", "mask transposed",
+    "volume mask", "one mask off", "nested key", "one box as a list", "box formats",
+    "concatenated", "empty target", "own collate loses a key", "delegates a list", "no star",
+    "no return", "a class, not an instance",
+}  # fmt: skip
 Record = namedtuple("Record", "image label")
 R = torch.rand
 LENGTHS = [12, 31, 18, 44, 9, 27, 36, 21, 15, 40, 11, 23]
@@ -63,7 +71,9 @@ def add(name, sample, cause="healthy", field=None, odd=None, wrap=list, **option
     def make():
         return DataLoader(wrap([sample(i) for i in range(12)]), **options)
 
-    CASES.append(Case(name, make, cause, field, odd, fails=False))
+    CASES.append(
+        Case(name, make, cause, field, odd, fails=cause != "healthy" and name not in SILENT)
+    )
 
 
 def one_odd(name, usual, other, cause, odd=(5,), **options):

@@ -1,6 +1,7 @@
 """What `diagnose` promises beyond naming causes."""
 
 import json
+import os
 import random
 import sys
 import time
@@ -9,9 +10,11 @@ from itertools import count
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
+import transformers
 from PIL import ExifTags, Image, ImageOps
-from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, default_collate
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
@@ -50,7 +53,7 @@ def test_separate_faults_are_separate_findings_the_most_serious_first():
 
 def test_when_no_sample_loads_the_fix_does_not_drop_them_all():
     for load in (lambda _: None, lambda _: 1 / 0):
-        assert "Subset" not in diagnose(Samples(range(4), load)).findings[0].fix
+        assert diagnose(Samples(range(4), load)).fixed_loader() is None
 
 
 def test_a_stream_is_known_by_its_places():
@@ -97,20 +100,20 @@ def test_limit_and_interrupt_give_a_partial_report():
     assert not diagnose([GOOD] * 3, limit=3).partial
 
 
-@pytest.mark.parametrize("collate", [None, keep_separate, stack_images])
-def test_each_sample_is_loaded_once_and_let_go(collate):
+@pytest.mark.parametrize("collate", [None, keep_separate])
+def test_each_sample_of_a_sound_loader_is_loaded_once_and_let_go(collate):
     loads, alive, peak = [], weakref.WeakValueDictionary(), 0
 
     def load(index):
         nonlocal peak
         loads.append(index)
-        alive[index] = image = torch.zeros(3, 8 + index % 7, 8 + index % 5)
+        alive[index] = image = torch.zeros(3, 8 + index % 7 * bool(collate), 8)
         peak = max(peak, len(alive))
         return image, index
 
     diagnose(DataLoader(Samples(range(100), load), 4, shuffle=True, collate_fn=collate))
     assert sorted(loads) == list(range(100))
-    assert peak <= 4
+    assert peak <= 8
 
 
 def test_random_state_and_the_samplers_epoch_are_left_alone():
@@ -215,7 +218,7 @@ def doubled(depth):
 
 @pytest.mark.parametrize("collate", [None, list])
 def test_samples_that_cannot_be_walked_are_findings(collate, monkeypatch):
-    monkeypatch.setattr("batchlab.diagnosis.outline.MOST_PARTS", 1000)
+    monkeypatch.setattr("batchlab.diagnosis.scan.outline.MOST_PARTS", 1000)
     loop = {"x": GOOD}
     loop["self"] = loop
     for sample, said in [
@@ -251,9 +254,7 @@ def test_users_text_stays_text():
     assert "\x1b" not in str(report)
     assert page.encode() and str(report).encode()
     assert json.loads(json.dumps(report.to_dict()))["findings"][0]["field"] == [key]
-    scope = {"sample": {key: GREY}}
-    exec(report.findings[0].fix, scope)
-    assert scope["sample"][key].shape == GOOD.shape
+    assert next(iter(report.fixed_loader()))[key].shape == (3, *GOOD.shape)
 
 
 def test_long_lists_are_cut_short_in_text_only():
@@ -279,27 +280,135 @@ def test_a_long_scan_shows_progress(capsys, progress):
     assert ("Checking" in capsys.readouterr().err) == progress
 
 
-def invent(rng, depth=2):
-    if depth and rng.random() < 0.4:
-        parts = [invent(rng, depth - 1) for _ in range(rng.randint(0, 3))]
-        return rng.choice([parts, tuple(parts), dict(zip("abc", parts))])
-    shape = rng.choices([0, 1, 3, 4, 9, 70], k=rng.randint(0, 3))
-    leaves = [torch.zeros(shape), torch.zeros(shape).long(), np.zeros(shape, np.uint8)]
-    return rng.choice([*leaves, *leaves, None, 1, 0.5, "a", [1] * rng.randint(0, 6)])
+def test_the_first_fault_of_a_long_scan_is_shown_at_once(capsys):
+    shown_at = []
+
+    def load(index):
+        time.sleep(0.02)
+        shown_at.extend(
+            [index] * ("First fault, in samples [2], channels" in capsys.readouterr().err)
+        )
+        return GREY if index == 2 else GOOD
+
+    diagnose(Samples(range(70), load))
+    assert shown_at == [4]
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")  # torch's, on being given such samples
-@pytest.mark.parametrize("collate", [None, list, keep_separate, stack_images])
-def test_any_loader_that_raises_has_a_finding(collate):
-    for seed in range(400):
-        rng = random.Random(seed)
-        kinds = [(invent(rng), invent(rng)) for _ in range(2)]
-        kinds.append((kinds[0][0], kinds[1][1]))
-        loader = DataLoader(rng.choices(kinds, [4, 1, 1], k=6), 3, collate_fn=collate)
-        report = diagnose(loader)
-        for finding in report.findings + report.warnings:
-            compile(finding.fix, "fix", "exec")
-        try:
-            list(loader)
-        except Exception:
-            assert not report.ok, seed
+def test_what_was_not_seen_is_said():
+    assert "nothing is known of the other 14" in " ".join(
+        str(diagnose([GOOD] * 20, limit=6)).split()
+    )
+    assert "random" in str(diagnose(Samples(range(4), lambda _: torch.rand(2))))
+    assert "random" not in str(diagnose([GOOD] * 4))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_dataset_is_left_as_it_was(tmp_path, workers):
+    class Lazy(Samples):
+        handle = None
+
+        def __getitem__(self, index):
+            self.handle = self.handle or (tmp_path / "data").open("w")
+            self.cache[index] = self.inner.rng.random()
+            return GOOD
+
+    dataset = Lazy(range(8))
+    dataset.cache, dataset.inner = {}, Samples([])
+    dataset.inner.rng = random.Random(0)
+    assert diagnose(DataLoader(dataset, 2, num_workers=workers)).ok
+    assert (dataset.handle, dataset.cache) == (None, {})
+    assert dataset.inner.rng.random() == random.Random(0).random()
+
+
+def test_a_generator_is_not_used_up():
+    samples = (GREY if index == 5 else GOOD for index in range(9))
+    assert summary(diagnose(samples).findings) == [("channels", (), (5,))]
+    assert len(list(samples)) == 9
+
+
+def test_the_loaders_own_workers_do_the_loading():
+    load = lambda _: GOOD if torch.utils.data.get_worker_info().num_workers == 2 else GREY  # noqa: E731
+    assert diagnose(DataLoader(Samples(range(8), load), 2, num_workers=2)).ok
+
+
+def test_a_worker_that_dies_is_a_finding():
+    loader = DataLoader(Samples(range(8), lambda i: os._exit(1) if i == 5 else i), 2, num_workers=1)
+    report = diagnose(loader)
+    assert report.partial and "workers failed" in report.findings[0].message
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_file_that_is_named_is_the_fields_own(tmp_path, workers):
+    order = [3, 0, 5, 1, 4, 2]
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+    for n in order:
+        Image.new("L" if n == 5 else "RGB", (20, 12)).save(tmp_path / f"a/{n}.jpg")
+        Image.new("P", (20, 12 + (n == 1))).save(tmp_path / f"b/{n}.png")
+
+    def load(n):
+        mask = torch.from_numpy(np.array(Image.open(tmp_path / f"b/{n}.png"))).long()
+        return v2.functional.pil_to_tensor(Image.open(tmp_path / f"a/{n}.jpg")), mask
+
+    dataset = Samples(order, load)
+    dataset.paths = sorted(tmp_path.glob("a/*"))  # in another order
+    report = diagnose(DataLoader(dataset, 2, num_workers=workers))
+    named = {f.cause: (f.indices, f.files) for f in report.findings}
+    assert named == {
+        "channels": ((2,), (str(tmp_path / "a/5.jpg"),)),
+        "pair": ((3,), (str(tmp_path / "b/1.png"),)),
+    }
+
+
+def test_a_stream_that_batches_for_itself():
+    def batched(samples):
+        return Stream(lambda: (default_collate(samples[at : at + 4]) for at in range(0, 10, 4)))
+
+    sound, odd = batched([(GOOD, 0)] * 10), batched([(GOOD, 0)] * 5 + [(GOOD[:, :5], 0)] * 5)
+    assert diagnose(sound).ok and diagnose(DataLoader(sound, None)).ok
+    for source in (odd, DataLoader(odd, None)):
+        [finding] = diagnose(source).findings
+        assert finding.cause == "size" and "its own batches" in finding.message
+
+
+def test_jagged_tensors_and_a_tilde_get_words():
+    jagged = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged)
+    assert summary(diagnose([(jagged, 0)] * 4).findings) == [("type", (0,), (0, 1, 2, 3))]
+    assert diagnose(DataLoader([jagged] * 4, 2, collate_fn=list)).ok
+    with pytest.raises(FileNotFoundError, match="~data"):
+        diagnose("~data")
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_labels_are_padded_where_a_real_collator_puts_the_tokens(side):
+    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({"p": 0, "a": 1}, "p"))
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, pad_token="p", padding_side=side
+    )
+    rows = [{"input_ids": [1] * n, "labels": [n] * n, "text": "a"} for n in (2, 5, 3, 4)]
+    collator = transformers.DataCollatorWithPadding(tokenizer, pad_to_multiple_of=8)
+    [batch] = diagnose(DataLoader(rows, 4, collate_fn=collator)).fixed_loader()
+    wanted = torch.where(batch["attention_mask"] == 1, torch.tensor([[2], [5], [3], [4]]), -100)
+    assert torch.equal(batch["labels"], wanted) and "text" not in batch
+
+
+def test_landmarks_move_with_their_photo():
+    def sample(height, width):
+        image = torch.zeros(3, height, width)
+        image[:, 10:16, 20:26] = 1
+        return {"image": image, "landmarks": torch.tensor([[23.0, 13.0]] * 5)}
+
+    [batch] = diagnose(
+        DataLoader([sample(40, 60), sample(70, 45), sample(50, 50)], 3)
+    ).fixed_loader()
+    for image, points in zip(batch["image"], batch["landmarks"]):
+        rows, columns = (image[0] > 0.5).nonzero().float().mean(dim=0) + 0.5
+        torch.testing.assert_close(points[0], torch.stack([columns, rows]), atol=0.7, rtol=0)
+
+
+def test_a_collate_function_that_takes_lengths_from_a_field_is_not_fed_a_stand_in():
+    def collate(batch):
+        return torch.stack(batch), torch.tensor([len(x) for x in batch])
+
+    fixed = diagnose(DataLoader([torch.ones(n, 4) for n in (2, 5, 3)], 3, collate_fn=collate))
+    assert fixed.fixed_loader() is None

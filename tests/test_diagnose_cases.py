@@ -1,70 +1,58 @@
-"""Every case gets its cause, its field and its samples, and its fix gives a clean report."""
+"""Every case gets its cause, its field and its samples, and a fix that is judged by its values."""
 
-import copy
+import pickle
 
 import pytest
-from torch.utils.data import DataLoader
+import torch
 
+import fix_cases
 import loader_cases
+import more_fix_cases
 import more_loader_cases
-from batchlab import diagnose
-from batchlab.diagnosis.faults import CAUSES
+from batchlab import diagnose, fixes
+from batchlab.diagnosis.causes import CAUSES, TABLE
 from lesson_faults import leads_somewhere
 
+pytestmark = pytest.mark.filterwarnings("ignore")
 CASES = loader_cases.CASES + more_loader_cases.CASES
 BROKEN = [case for case in CASES if case.cause != "healthy"]
-HEALTHY = [case for case in CASES if case.cause == "healthy"]
+FIX_CASES = fix_cases.CASES + more_fix_cases.CASES
+ONLY_BY_HAND = {
+    "missing band", "only the mask resized", "only the image resized", "mask transposed",
+    "volume mask", "one mask off", "no return", "a class, not an instance",
+}  # fmt: skip
 
 
 def each(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
-
-
-def mended(loader, finding):
-    """The loader, after running the finding's fix where its comments say that it belongs."""
-    imports, *blocks = finding.fix.split("\n\n")
-    names = {"dataset": loader.dataset, "collate_fn": loader.collate_fn}
-    for block in blocks if "import " in imports else [imports, *blocks]:
-        code = f"{imports}\n{block}" if "import " in imports else block
-        if block.startswith("# In the dataset"):
-
-            def edit(sample, code=code):
-                scope = {"sample": copy.deepcopy(sample)}
-                exec(code, scope)
-                return scope["sample"]
-
-            names["dataset"] = loader_cases.Samples(names["dataset"], edit)
-        else:
-            exec(code, names)
-    return DataLoader(names["dataset"], batch_size=4, collate_fn=names["collate_fn"])
+    return pytest.mark.parametrize(
+        "case", cases, ids=lambda case: getattr(case, "name", None) or case.make.__name__
+    )
 
 
 @each(BROKEN)
-def test_one_finding_names_the_fault(case):
+def test_one_finding_names_the_fault_and_its_fix_gives_a_clean_epoch(case):
     report = diagnose(case.make())
     [finding] = report.findings
     assert (finding.cause, finding.field) == (case.cause, case.field)
     assert case.odd is None or finding.indices == case.odd
-    assert leads_somewhere(*finding.lesson.split("#"))
     assert not report.ok and not report.partial
 
-
-@each(BROKEN)
-def test_the_fix_gives_a_clean_report_and_a_whole_epoch(case):
-    loader = case.make()
-    loader = mended(loader, diagnose(loader).findings[0])
-    assert diagnose(loader).findings == []
-    assert len(list(loader)) == len(loader)
+    fixed = report.fixed_loader()
+    assert (fixed is None) == (report.fix == "") == (case.name in ONLY_BY_HAND)
+    if fixed is not None:
+        assert diagnose(fixed).ok
+        assert len(list(fixed)) == len(fixed) > 0
 
 
-@each(HEALTHY)
+@each([case for case in CASES if case.cause == "healthy"])
 def test_no_false_alarm(case):
     report = diagnose(case.make())
-    assert report.ok
-    assert [w for w in report.warnings if "are spawned" not in w.message] == []
+    assert report.ok and report.fixed_loader() is None
+    expected = ("are spawned", "does not draw them")
+    assert [w for w in report.warnings if not any(text in w.message for text in expected)] == []
 
 
-@each(loader_cases.CASES)
+@each([case for case in CASES if case.name != "shuffled"])
 def test_the_case_fails_as_labelled(case):
     try:
         list(case.make())
@@ -74,6 +62,45 @@ def test_the_case_fails_as_labelled(case):
         assert not case.fails
 
 
-def test_every_cause_has_a_case_and_a_section():
-    assert {case.cause for case in BROKEN} == CAUSES.keys()
-    assert all(leads_somewhere(*lesson.split("#")) for lesson in CAUSES.values())
+@each(FIX_CASES)
+def test_the_advice_is_right(case):
+    fix_cases.judge(case)
+
+
+@each([case for case in FIX_CASES if case.check and not case.by_hand])
+def test_the_fix_runs_as_pasted_twice_and_leaves_the_first_loader_alone(case):
+    loader = case.make()
+    before, names = dict(vars(loader)), {"loader": loader}
+    fix = diagnose(loader).fix
+    exec(f"{fix}\n{fix}", names)
+    assert vars(loader) == before
+    case.check(list(names["loader"]), case.make().dataset)
+    assert names["loader"].num_workers == loader.num_workers
+    assert (
+        pickle.loads(pickle.dumps(names["loader"].batchlab_steps)) == names["loader"].batchlab_steps
+    )
+
+
+@pytest.mark.parametrize("step", [fixes.ToRGB, fixes.MoveChannels, fixes.Cast, fixes.ToTensor])
+def test_a_fix_that_zeroed_the_image_would_be_caught(step, monkeypatch):
+    names = {fixes.ToRGB: "grayscale_among_rgb", fixes.MoveChannels: "permute_in_one_branch_only",
+             fixes.Cast: "byte_images_among_floats", fixes.ToTensor: "images_never_become_tensors"}  # fmt: skip
+    [case] = [case for case in CASES if case.name == names[step]]
+
+    def brightness():
+        batches = diagnose(case.make()).fixed_loader()
+        return torch.stack([image.mean() for batch in batches for image in batch[0]])
+
+    torch.testing.assert_close(
+        brightness(), torch.full((len(case.make().dataset),), 0.5), atol=0.06, rtol=0
+    )
+    change = step.change
+    monkeypatch.setattr(step, "change", lambda self, value: change(self, value) * 0)
+    assert not brightness().any()
+
+
+def test_every_cause_has_a_case_and_every_row_a_section():
+    found = {f.cause for case in fix_cases.CASES for f in diagnose(case.make()).findings}
+    assert {case.cause for case in BROKEN} | found == CAUSES.keys() == {row.cause for row in TABLE}
+    for lesson in {*CAUSES.values(), *(row.lesson for row in TABLE)} - {""}:
+        assert leads_somewhere(*lesson.split("#")), lesson

@@ -5,7 +5,7 @@ import sys
 import pytest
 from PIL import ExifTags, Image, ImageFile
 
-from batchlab import diagnose
+from batchlab import diagnose, image_sizes
 from batchlab.cli import main
 
 
@@ -34,7 +34,9 @@ def names(finding):
 def test_a_clean_folder_is_clean_and_only_headers_are_read(clean, monkeypatch):
     monkeypatch.setattr(ImageFile.ImageFile, "load", None)
     report = diagnose(clean)
-    assert (report.ok, report.warnings, report.checked, report.partial) == (True, [], 7, False)
+    assert (report.ok, report.checked, report.partial) == (True, 7, False)
+    [warning] = report.warnings
+    assert "a/._1.jpg" in warning.message and ".ipynb_checkpoints" in warning.message
     assert diagnose(str(clean), limit=3).partial
 
 
@@ -53,7 +55,7 @@ def test_each_kind_of_file_is_named_and_none_is_changed(clean):
         "channels": list(odd),
         "size": ["big.jpg"],
     }
-    assert [(w.cause, names(w)) for w in report.warnings] == [("orientation", ["turned.jpg"])]
+    assert [(w.cause, names(w)) for w in report.warnings[:1]] == [("orientation", ["turned.jpg"])]
     assert len(report.plot().axes) == 7
     assert before == {path: path.read_bytes() for path in before}
 
@@ -63,6 +65,31 @@ def test_sizes_that_exif_explains(clean):
     [finding] = diagnose(clean).findings
     assert (finding.cause, names(finding)) == ("orientation", ["phone.jpg"])
     assert "exif_transpose" in finding.fix
+
+
+def test_files_that_were_not_read_are_counted(tmp_path):
+    save(tmp_path / "a.jpg")
+    for number in range(200):
+        (tmp_path / f"{number}.dcm").touch()
+    report = diagnose(tmp_path)
+    assert "200 .dcm" in report.warnings[0].message
+    assert "200 .dcm" in report.to_dict()["summary"]["Not read"]
+
+
+@pytest.mark.parametrize(
+    "exif", [b"Exif\0\0junk", b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0MM\0*"]
+)
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_malformed_exif_does_not_make_an_image_broken(tmp_path, exif, suffix):
+    Image.new("RGB", (30, 20)).save(path := tmp_path / f"a.{suffix}", exif=exif)
+    assert diagnose(tmp_path).ok
+    assert image_sizes([path], apply_exif_orientation=True).tolist() == [[20, 30]]
+
+
+def test_a_heic_file_is_not_called_damaged(tmp_path):
+    (tmp_path / "a.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    [finding] = diagnose(tmp_path).findings
+    assert "pillow-heif" in finding.advice and "Replace" not in finding.advice
 
 
 def test_the_costs_of_each_fix(tmp_path):
@@ -88,7 +115,7 @@ def test_an_image_past_pillows_limit(clean, monkeypatch, limit):
 
 def test_the_commands_exit_status(clean, capsys):
     assert main(["diagnose", str(clean)]) == 0
-    assert capsys.readouterr().out.startswith("No fault in 7 samples.")
+    assert capsys.readouterr().out.startswith("No fault in 7 samples")
     save(clean / "grey.png", "L")
     assert main(["diagnose", str(clean), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["findings"][0]["cause"] == "channels"

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ import torch
 from torch.utils.data import DataLoader
 
 from batchlab import explain
-from batchlab.diagnosis.wordings import WORDINGS, Where
+from batchlab.cli import main
+from batchlab.errors.known_errors import COLLATING, KNOWN_ERRORS
 from lesson_faults import leads_somewhere
+from tools.taught import lesson
 
 MESSAGES = json.loads(Path(__file__).with_name("messages.json").read_text(encoding="utf-8"))
 PASTED = {
@@ -39,9 +42,9 @@ def test_every_message_however_it_is_pasted(way):
     assert found == [message["family"] for message in MESSAGES]
 
 
-@pytest.mark.parametrize("wording", WORDINGS, ids=lambda wording: wording.anchor)
+@pytest.mark.parametrize("wording", KNOWN_ERRORS, ids=lambda wording: wording.anchor)
 def test_each_wording_explains_its_own_example(wording):
-    frames = 'File "collate.py", line 1, in collate\n' if wording.where is Where.COLLATING else ""
+    frames = 'File "collate.py", line 1, in collate\n' if wording.places == COLLATING else ""
     explanation = explain(frames + wording.example)
     assert explanation.message.startswith(wording.meaning)
     assert leads_somewhere(*wording.lesson.split("#"))
@@ -82,6 +85,13 @@ def test_errors_as_this_torch_raises_them(samples, expected, workers):
         ([1, 1, 5], [1, 5, 5], "boxes", "Three-layouts"),
         ([1, 4], [0], "lost an axis", "target-builder"),
         ([], [1], "0 and 1 axes", "target-builder"),
+        ([48, 32], [0, 32], "empty", "empty-sample"),
+        ([3, 0, 40], [3, 30, 40], "empty", "empty-sample"),
+        ([3, 4], [0, 4], "boxes", "Three-layouts"),
+        ([1, 64, 64, 40], [1, 64, 64, 96], "axis 3 (the depth)", "Volumes"),
+        ([512, 512, 90], [512, 512, 61], "axis 2 (the depth)", "Volumes"),
+        ([12, 3, 64, 64], [30, 3, 64, 64], "frames", "Video"),
+        ([4, 64, 64], [4, 48, 80], "latents", "latents"),
         ([18, 13], [30, 13], "lengths", "lengths"),
     ],
 )
@@ -129,5 +139,44 @@ def test_a_lambda_as_this_python_refuses_it():
 def test_bad_input_is_refused():
     with pytest.raises(TypeError, match="42"):
         explain(42)
-    with pytest.raises(ValueError, match="5,000,001"):
-        explain("x" * 5_000_001)
+
+
+def test_the_end_of_a_long_log_is_read_from_its_text_or_its_path(tmp_path, capsys):
+    text = "step 1: loss 0.5\n" * 400_000 + "AttributeError: 'list' object has no attribute 'to'"
+    (log := tmp_path / "train.log").write_text(text)
+    assert family(text) == family(log) == family(str(log)) == "list-to-device"
+    assert main(["explain", str(log)]) == 0
+    assert main(["explain", str(tmp_path / "other.log")]) == 2
+    assert "other.log" in capsys.readouterr().err
+
+
+def test_each_message_says_what_it_must():
+    for message in MESSAGES:
+        said = " ".join(str(explain(message["text"])).split())
+        assert re.search(message.get("says", ""), said, re.I), message["text"]
+        assert not re.search(message.get("never") or "$^", said, re.I), message["text"]
+
+
+def test_a_last_line_gets_both_readings_and_a_traceback_gets_one():
+    cat = "RuntimeError: Sizes of tensors must match except in dimension 0. Expected size 2 but"
+    assert "collate function" in explain(cat).message and "the model" in explain(cat).message
+    assert family(f'File "a.py", line 1, in my_collate\n{cat}') == "stack-size"
+    assert family(f'File "a.py", line 1, in forward\n{cat}') == "model-shape"
+    stack = "stack expects each tensor to be equal size, but got [32, 10] at entry 0 and [4, 10]"
+    assert "padding" in explain(stack).message and "torch.cat" in explain(stack).message
+    assert "last-batch" in explain(f'File "a.py", line 1\nRuntimeError: {stack}').lesson
+    assert "torch.cat" not in explain(f'File "collate.py", line 1\nRuntimeError: {stack}').message
+
+
+def test_every_error_that_lessons_13_to_15_show_is_known():
+    outputs = [o for n in ("13", "14", "15") for c in lesson(n).cells for o in c.get("outputs", [])]
+    texts = [o.get("text") or o.data["text/plain"] for o in outputs]
+    errors = [text for text in texts if re.match(r"\w+Error: ", text)]
+    assert len(errors) > 15 and all(map(explain, errors))
+
+
+def test_the_section_is_a_link(monkeypatch):
+    explanation = explain("'zip' object is not callable")
+    assert 'href="06_custom_collate.ipynb#Three-broken-versions"' in explanation._repr_html_()
+    monkeypatch.setenv("BATCHLAB_SITE", "https://example.org/course/")
+    assert "https://example.org/course/notebooks/06_custom_collate.html#Three" in str(explanation)

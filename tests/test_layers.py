@@ -7,15 +7,28 @@ import pytest
 from tools import ROOT
 
 
-def test_importing_batchlab_loads_no_notebook_or_plotting_code():
-    code = "import sys, batchlab; print(*{'IPython', 'matplotlib'} & set(sys.modules), end='')"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == ""
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from batchlab import *", {"IPython", "matplotlib", "transformers", "lightning"}),
+        ("from batchlab.cli import main; main(['explain', 'x'])", {"torch", "numpy"}),
+    ],
+)
+def test_only_what_is_needed_is_imported(code, unwanted):
+    check = f"import sys; {code}; assert not {unwanted} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 @pytest.mark.parametrize(
-    ("part", "allowed"), [("batching", {"batching"}), ("diagnosis", {"batching", "diagnosis"})]
+    ("part", "allowed"),
+    [
+        ("batching", set()),
+        ("errors", set()),
+        ("fixes", {"batching"}),
+        ("diagnosis", {"batching", "errors", "fixes"}),
+    ],
 )
 def test_each_part_imports_only_those_below_it(part, allowed):
-    files = (ROOT / "notebooks/batchlab" / part).glob("*.py")
+    files = (ROOT / "notebooks/batchlab" / part).rglob("*.py")
     source = "\n".join(file.read_text(encoding="utf-8") for file in files)
-    assert set(re.findall(r"^\s*from batchlab\.(\w+)", source, re.MULTILINE)) == allowed
+    assert set(re.findall(r"^\s*from batchlab\.(\w+)", source, re.MULTILINE)) == {part, *allowed}

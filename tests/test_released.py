@@ -8,8 +8,8 @@ import pytest
 
 import batchlab
 from batchlab import teaching
-from batchlab.diagnosis.faults import CAUSES
-from batchlab.diagnosis.wordings import FAMILIES, WORDINGS
+from batchlab.diagnosis.causes import CAUSES
+from batchlab.errors.known_errors import FAMILIES, KNOWN_ERRORS
 from batchlab.teaching.diagrams import DIAGRAMS
 from batchlab.teaching.exercises.trial import EXERCISES
 from lesson_faults import anchors
@@ -36,7 +36,7 @@ def offered():
         "commands": [*COMMANDS, *BARE_COMMANDS],
         "data": (ROOT / "data/files.txt").read_text(encoding="utf-8").splitlines(),
         "diagrams and exercises": [*DIAGRAMS, *EXERCISES],
-        "error index": [wording.anchor for wording in WORDINGS],
+        "error index": [wording.anchor for wording in KNOWN_ERRORS],
         "lessons": [path.name for path in LESSONS],
         "sections": [f"{p.name}#{a}" for p in LESSONS for a in anchors(lessons.read(p))],
     }

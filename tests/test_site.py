@@ -11,8 +11,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from batchlab.diagnosis.faults import CAUSES
-from batchlab.diagnosis.wordings import WORDINGS, Where
+from batchlab.diagnosis.causes import CAUSES
+from batchlab.errors.known_errors import COLLATING, KNOWN_ERRORS
 from tools import LESSONS
 from tools.site import build
 
@@ -78,10 +78,10 @@ def test_every_link_and_anchor_leads_somewhere(site):
                     path,
                     address,
                 )
-    for lesson in {*CAUSES.values(), *(wording.lesson for wording in WORDINGS)}:
+    for lesson in {*CAUSES.values(), *(wording.lesson for wording in KNOWN_ERRORS)}:
         file, anchor = lesson.split(".ipynb#")
         assert anchor in parsed[site / f"notebooks/{file}.html"].ids
-    assert {wording.anchor for wording in WORDINGS} <= parsed[site / "errors.html"].ids
+    assert {wording.anchor for wording in KNOWN_ERRORS} <= parsed[site / "errors.html"].ids
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -123,8 +123,8 @@ def test_search_finds_words_and_pasted_errors(site, served, page, is_served):
 
 
 def test_searching_for_any_message_of_the_index_finds_its_entry(site, page):
-    for wording in WORDINGS:
-        frames = "in default_collate " if wording.where is Where.COLLATING else ""
+    for wording in KNOWN_ERRORS:
+        frames = "in default_collate " if wording.places == COLLATING else ""
         page.goto(f"{site.as_uri()}/search.html?q={quote(frames + wording.example)}")
         assert page.locator("#known-error a").get_attribute("href").endswith(f"#{wording.anchor}")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 
-from batchlab.diagnosis.wordings import FAMILIES, WORDINGS, Where
+from batchlab.errors.known_errors import COLLATING, FAMILIES, KNOWN_ERRORS
 from tools import LESSONS, ROOT, links
 
 TEMPLATES = ROOT / "docs/site"
@@ -62,11 +62,11 @@ def _fill(page: Path, **parts: str) -> None:
 
 def _error_entries() -> str:
     blocks = []
-    for family, wordings in groupby(WORDINGS, key=lambda wording: wording.family):
+    for family, wordings in groupby(KNOWN_ERRORS, key=lambda wording: wording.family):
         blocks.append(f"## {FAMILIES[family]}")
         for wording in wordings:
             file, _, anchor = wording.lesson.partition("#")
-            only = "If it comes from a collate function: " * (wording.where is Where.COLLATING)
+            only = "If it comes from a collate function: " * (wording.places == COLLATING)
             meaning = only + re.sub(r"([_*<\[\]])", r"\\\1", wording.meaning)
             blocks += [
                 f"({wording.anchor})=\n```text\n{wording.example}\n```",
@@ -77,7 +77,7 @@ def _error_entries() -> str:
 
 
 def _wordings_for_search() -> str:
-    rows = [[w.pattern, w.where is Where.COLLATING, w.anchor, w.meaning] for w in WORDINGS]
+    rows = [[w.pattern, w.places == COLLATING, w.anchor, w.meaning] for w in KNOWN_ERRORS]
     return json.dumps(rows)
 
 

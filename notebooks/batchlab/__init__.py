@@ -1,14 +1,32 @@
 """Tools for batching samples of unequal size in PyTorch, and for finding out why a batch fails."""
 
-from batchlab.batching.collate import Collate
-from batchlab.batching.headers import image_sizes
-from batchlab.batching.padded import Padded
-from batchlab.batching.padding import PadStack, pad
-from batchlab.batching.sampler import BucketBatchSampler
-from batchlab.diagnosis.diagnosing import diagnose
-from batchlab.diagnosis.explaining import Explanation, explain
-from batchlab.diagnosis.report import Finding, Report
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from batchlab.batching.collate import Collate
+    from batchlab.batching.headers import image_sizes
+    from batchlab.batching.padded import Padded
+    from batchlab.batching.padding import PadStack, pad
+    from batchlab.batching.sampler import BucketBatchSampler
+    from batchlab.diagnosis.diagnose import diagnose
+    from batchlab.diagnosis.report.report import Finding, Report
+    from batchlab.errors.explain import Explanation, explain
+
+# Each name is imported on first use, so that `explain` does not wait for torch.
+_MODULES = {
+    "BucketBatchSampler": "batching.sampler",
+    "Collate": "batching.collate",
+    "Explanation": "errors.explain",
+    "Finding": "diagnosis.report.report",
+    "PadStack": "batching.padding",
+    "Padded": "batching.padded",
+    "Report": "diagnosis.report.report",
+    "diagnose": "diagnosis.diagnose",
+    "explain": "errors.explain",
+    "image_sizes": "batching.headers",
+    "pad": "batching.padding",
+}
 __all__ = [
     "BucketBatchSampler",
     "Collate",
@@ -22,3 +40,13 @@ __all__ = [
     "image_sizes",
     "pad",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'batchlab' has no attribute {name!r}")
+    return getattr(import_module(f"batchlab.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

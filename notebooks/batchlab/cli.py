@@ -4,21 +4,27 @@ import argparse
 import importlib.util
 import io
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from batchlab import diagnose, explain
-from batchlab.diagnosis.explaining import LONGEST
-from batchlab.diagnosis.rendering import plural, printable
+from batchlab.errors.explain import LONGEST, decoded, explain
+from batchlab.errors.text import plural, printable
 from batchlab.lab import copy_lessons, open_lab
+from batchlab.run_script import run_script
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 if it could not run."""
     parser = _parser()
-    ours, for_lab = _split(list(sys.argv[1:] if arguments is None else arguments))
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    ours, for_lab = _split(words)
     options = parser.parse_args(ours, argparse.Namespace(lab_options=for_lab))
+    if options.run is None and options.script.is_file():
+        return run_script(options.script, words[2:])  # as given, since argparse would drop a "--"
+    if options.run is None:
+        parser.error(f"there is no script {str(options.script)!r}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -55,8 +61,15 @@ def _parser() -> argparse.ArgumentParser:
     check.set_defaults(run=_diagnose)
 
     message = commands.add_parser("explain", help="explain an error")
-    message.add_argument("text", nargs="*", help="the error; by default, standard input")
+    message.add_argument(
+        "text", nargs="*", help="the error or a log file; by default, standard input"
+    )
     message.set_defaults(run=_explain)
+
+    script = commands.add_parser("run", help="run a script, and diagnose the loader that fails")
+    script.add_argument("script", type=Path)
+    script.add_argument("arguments", nargs=argparse.REMAINDER)
+    script.set_defaults(run=None)
     return parser
 
 
@@ -79,6 +92,8 @@ def _start(options: argparse.Namespace) -> int:
 
 
 def _diagnose(options: argparse.Namespace) -> int:
+    from batchlab.diagnosis.diagnose import diagnose  # only this command waits for torch
+
     report = diagnose(options.folder)
     print(json.dumps(report.to_dict(), indent=2) if options.json else report)
     return 1 if report.findings else 2 if report.partial else 0
@@ -89,11 +104,14 @@ def _explain(options: argparse.Namespace) -> int:
     if text in ("", "-"):
         if sys.stdin.isatty():
             print("Paste the error, then press Ctrl-D (Ctrl-Z on Windows).", file=sys.stderr)
-        text = sys.stdin.buffer.read(4 * LONGEST + 1).decode("utf-8", errors="replace")
+        end = b""
+        while part := sys.stdin.buffer.read(LONGEST):
+            end = (end + part)[-LONGEST:]
+        text = decoded(end)
     if not text.strip():
         raise ValueError("explain needs an error's text, as an argument or on standard input")
-    if "\0" in text:
-        raise ValueError("the input is not UTF-8 text (is it UTF-16?): save it as UTF-8")
+    if re.fullmatch(r"\S+\.(log|txt|out|err)", text) and not Path(text).expanduser().is_file():
+        raise FileNotFoundError(f"there is no file {text!r}")
     explanation = explain(text)
     print(explanation or "This is not an error about batching that batchlab knows.")
     return 0 if explanation else 1

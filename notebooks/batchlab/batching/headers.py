@@ -1,6 +1,8 @@
 """What an image file's header says, read without decoding its pixels."""
 
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from typing import NamedTuple
 
@@ -25,7 +27,9 @@ class Header(NamedTuple):
 def read_header(path: File) -> Header:
     with Image.open(path) as image:
         # PNG's own getexif decodes the whole file, and Pillow turns a TIFF upright by itself.
-        tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        tag = None
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # malformed EXIF
+            tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
         pending = tag in range(2, 9) and image.format != "TIFF"
         return Header(image.height, image.width, image.mode, int(tag) if tag and pending else 1)
 

@@ -1,105 +1,89 @@
-"""Find all that would go wrong if any samples could meet in `default_collate`."""
+"""A scan's facts and roles together, with the facts that only the roles can give."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
-from batchlab.diagnosis import values
-from batchlab.diagnosis.axes import is_table
-from batchlab.diagnosis.faults import SPATIAL, Fault
-from batchlab.diagnosis.fields import Field, commonest
-from batchlab.diagnosis.outline import Outline
-from batchlab.diagnosis.pairs import Pair, find_pairs, mismatch
-from batchlab.diagnosis.shapes import Hints, ragged, shape_faults
+from batchlab.batching.collate import FieldPath
+from batchlab.diagnosis.mismatches import Fact, Field, mismatches
+from batchlab.diagnosis.roles import PICTURES, Role, fits, guess_roles
+from batchlab.diagnosis.scan.outline import Range
+from batchlab.diagnosis.scan.scan import Scan
 
 
-@dataclass
 class Survey:
-    faults: list[Fault] = field(default_factory=list)
-    leaves: list[Field] = field(default_factory=list)  # every field that has a shape
+    """What the samples at `places` show. `known` holds roles from a scan that saw more of them."""
 
+    def __init__(self, scan: Scan, places: Collection[int], known: "Survey | None" = None) -> None:
+        self.scan, self.places = scan, places
+        leaves: list[Field] = []
+        whole = Field.of((place, scan.outlines[place]) for place in places)
+        facts = list(mismatches(whole, leaves)) if whole.outlines else []
+        self.leaves = {leaf.path: leaf for leaf in leaves}
+        self.ranges: dict[FieldPath, Range] = {}
+        for (path, _), found in scan.ranges.items():
+            self.ranges[path] = self.ranges.get(path, found) | found
+        self.roles = guess_roles(leaves, self.ranges)
+        for path, role in known.roles.items() if known else []:
+            if path in self.roles and len(role.axes) == len(self.roles[path].axes) > 0:
+                self.roles[path] = role
+        pairs = list(self._pairs())
+        self.facts = [fact for fact in facts if self._is_root(fact, facts, pairs)] + pairs
 
-def survey(sample: Field, resized_to: frozenset[int]) -> Survey:
-    found = Survey()
-    found.faults += _walk(sample, found.leaves)
-    arrays = [leaf for leaf in found.leaves if leaf.usual.is_array]
-    pairs = list(find_pairs(arrays))
-    masks = {pair.target.path for pair in pairs if pair.is_mask}
-    tables = [leaf for leaf in found.leaves if _has_rows(leaf)]
-    positions = [leaf for leaf in found.leaves if _holds_positions(leaf)]
-    for array in arrays:
-        counted = any(_same_rows(array, table) for table in tables if table is not array)
-        beside_boxes = any(leaf is not array for leaf in positions)
-        hints = Hints(array.path in masks, counted, beside_boxes, resized_to)
-        found.faults += shape_faults(array, hints)
-        found.faults += values.mixed_box_formats(array)
-    for pair in pairs:
-        if pair.mismatched:
-            found.faults = _with_mismatch(found.faults, pair)
-    order = {leaf.path: place for place, leaf in enumerate(found.leaves)}
-    found.faults.sort(key=lambda fault: order.get(fault.field.path, -1) if fault.field else -1)
-    return found
+    def role(self, at: Field) -> Role:
+        return self.roles.get(at.path, Role("unknown", False))
 
+    def meaning(self, fact: Fact) -> str:
+        """What the axis of a fact stands for."""
+        axes = self.role(fact.at).axes
+        return axes[fact.axis] if fact.what == "axis" and fact.axis < len(axes) else ""
 
-def _walk(field: Field, leaves: list[Field]) -> Iterator[Fault]:
-    yield from values.flaws(field)
-    joinable = field.where(lambda outline: outline.kind != "none" and outline.flaw != "unreadable")
-    if any(outline.kind != "other" for outline in joinable.outlines):
-        joinable = joinable.where(lambda outline: outline.kind != "other" or not outline.flaw)
-    if not joinable.outlines:
-        return
-    yield from values.mixed_kinds(joinable)
-    kind = commonest(joinable.grouped(lambda outline: outline.kind))
-    field = joinable.where(lambda outline: outline.kind == kind)
-    if any(outline.shape for outline in field.outlines) or field.usual.is_array:
-        leaves.append(field)
-    if kind in ("tensor", "array", "number"):
-        yield from values.mixed_dtypes(field)
-    elif kind == "list" and not _is_record(field):
-        if len(field.grouped(lambda outline: outline.shape)) > 1:
-            yield ragged(field, [0])
-        elif len(contents := field.grouped(_contents)) > 1:
-            yield values.mixed_contents(field, contents)
-        elif field.usual.dtype:
-            yield values.transposed(field)
-    else:
-        for part in field.parts():
-            yield from values.missing_key(field, part)
-            yield from _walk(part, leaves)
+    def with_role(self, *names: str) -> list[Field]:
+        return [leaf for leaf in self.leaves.values() if self.role(leaf).name in names]
 
+    def _is_root(self, fact: Fact, facts: list[Fact], pairs: list[Fact]) -> bool:
+        """Whether the fact is neither harmless nor the mere result of another."""
+        may_be_none = "rows" in self.role(fact.at).axes
+        is_empty = not may_be_none and any(
+            f.what == "empty" and f.at.path == fact.at.path for f in facts
+        )
+        if fact.what == "empty":
+            return is_empty
+        if is_empty and fact.what in ("axis", "rank"):
+            full = fact.at.where(lambda outline: all(outline.shape))
+            return len(full.grouped(lambda outline: outline.shape)) > 1
+        # Masks that were left out of a resize differ in size for that reason alone.
+        for pair in pairs:
+            if self.meaning(fact) == "side" and pair.at.path == fact.at.path and pair.partner:
+                sizes = {*map(self.role(pair.partner).sides, pair.partner.shapes.values())}
+                return pair.is_warning or len(sizes) > 1
+        return True
 
-def _contents(outline: Outline) -> str:
-    kinds = {part.kind for _, part in outline.parts} - {"number"}
-    return " and ".join(sorted(kinds)) or ("text" if outline.dtype == "text" else "numbers")
+    def _pairs(self) -> Iterator[Fact]:
+        """Masks, and second images, that do not have the size of any image beside them."""
+        images = self.with_role(*PICTURES)
+        for target in [*self.with_role("mask"), *images[1:]]:
+            is_mask = self.role(target).name == "mask"
+            partners = images if is_mask else images[:1]
+            is_view = not is_mask and len(target.path) > 1 and isinstance(target.path[-1], int)
+            is_points = target.usual.shape[-1] == 2 or min(sorted(target.usual.shape)[-2:]) < 2
+            if not partners or is_view or is_points:
+                continue
+            matches = [(fits(image, self.role(image), target), image) for image in partners]
+            fitting, image = max(matches, key=lambda match: len(match[0]))
+            rank = len(image.usual.shape)
+            odd = [
+                p
+                for p in sorted(target.shapes.keys() - fitting)
+                if len(image.shapes.get(p, ())) == rank
+            ]
+            if odd:
+                fact = Fact("pair", target, odd, partner=image)
+                yield replace(fact, is_warning=not is_mask or self._is_reduced(fact, image))
 
-
-def _is_record(field: Field) -> bool:
-    """Whether each position of a list means its own thing, as in (image, label)."""
-    if len(field.grouped(lambda outline: outline.shape)) == 1:
-        return all(outline.parts for outline in field.outlines)
-    kinds = {part.kind for _, part in field.usual.parts}
-    is_mixed = len(kinds) > 1 or (field.usual.type != "list" and kinds - {"number"})
-    return not field.path and bool(is_mixed)
-
-
-def _has_rows(field: Field) -> bool:
-    return len(field.usual.shape) == 1 or is_table(field.usual.shape)
-
-
-def _holds_positions(field: Field) -> bool:
-    """Whether the field looks like boxes, points or a list of annotations."""
-    has_records = any(part.kind == "dict" for _, part in field.usual.parts[:1])
-    is_positions = field.is_named("box|point") or has_records or is_table(field.usual.shape)
-    return bool(field.path) and is_positions
-
-
-def _same_rows(first: Field, second: Field) -> bool:
-    rows = {place: shape[:1] for place, shape in first.shapes.items()}
-    return all(rows.get(place, shape[:1]) == shape[:1] for place, shape in second.shapes.items())
-
-
-def _with_mismatch(faults: list[Fault], pair: Pair) -> list[Fault]:
-    """Add a mismatched pair. If that is also why the masks are ragged, say it only once."""
-    ragged = {fault.field.path: fault for fault in faults if fault.field and fault.cause in SPATIAL}
-    if pair.is_mask and pair.image.path not in ragged:
-        faults = [fault for fault in faults if fault is not ragged.get(pair.target.path)]
-    return [*faults, mismatch(pair)]
+    def _is_reduced(self, fact: Fact, image: Field) -> bool:
+        """Whether every mask is the same whole fraction of its image, as for a coarse output."""
+        scales = set()
+        for place, shape in fact.at.shapes.items():
+            theirs = self.role(image).sides(image.shapes.get(place, ()))[-2:]
+            scales |= {a / max(b, 1) for a, b in zip(theirs, self.role(fact.at).sides(shape)[-2:])}
+        return len(scales) == 1 and min(scales) > 1 and min(scales).is_integer()

@@ -1,0 +1,133 @@
+"""One fact, with all that the table of causes may ask about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median_low
+from typing import Any
+
+from batchlab.diagnosis.mismatches import Fact, Field, Places, commonest, has_majority, tally
+from batchlab.diagnosis.roles import Role
+from batchlab.diagnosis.scan import files, state
+from batchlab.diagnosis.scan.collate_probe import is_stock
+from batchlab.diagnosis.scan.loader import Source
+from batchlab.diagnosis.scan.outline import Shape
+from batchlab.diagnosis.survey import Survey
+from batchlab.fixes.edits import Step
+from batchlab.fixes.fields import field_at
+from batchlab.fixes.joins import DefaultCollate
+
+USUAL_SIDE = 224
+WIDEST_PHOTO = 2.5
+
+
+@dataclass
+class Evidence:
+    fact: Fact
+    survey: Survey
+    source: Source
+    first: Survey  # of the whole dataset, where `survey` may be of a few samples after some steps
+    steps: tuple[Step, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.what, self.detail, self.at = self.fact.what, self.fact.detail, self.fact.at
+        self.role: Role = self.survey.role(self.at)
+        self.meaning = self.survey.meaning(self.fact)
+        self.field = field_at(self.at.path)
+
+    @property
+    def has_own_collate(self) -> bool:
+        return not is_stock(self.source.collate.base) and DefaultCollate() not in self.steps
+
+    @property
+    def probably(self) -> str:
+        return "" if self.role.is_certain else "probably "
+
+    @property
+    def shapes(self) -> str:
+        return tally(self.at.grouped(lambda outline: outline.shape))
+
+    @property
+    def types(self) -> str:
+        return tally(self.at.grouped(lambda outline: outline.type))
+
+    @property
+    def modes(self) -> list[str]:
+        return sorted({outline.dtype for outline in self.at.outlines if outline.kind == "image"})
+
+    @property
+    def groups(self) -> str:
+        return tally(self.fact.groups)
+
+    @property
+    def refused_type(self) -> str:
+        return next(outline.type for outline in self.at.outlines if outline.refusal == self.detail)
+
+    @property
+    def pair_shapes(self) -> str:
+        place, partner = self.fact.odd[0], self.fact.partner or self.at
+        return f"{list(self.at.shapes[place])} beside {list(partner.shapes[place])}"
+
+    @property
+    def varying(self) -> tuple[int, ...]:
+        shapes = [outline.shape for outline in self.at.outlines if all(outline.shape)]
+        if not self.at.usual.is_array and len(set(map(len, shapes))) < 2:
+            shapes += [(0, *shapes[0][1:])] if shapes else []
+        axes = [axis for axis, sides in enumerate(zip(*shapes)) if len(set(sides)) > 1]
+        return tuple(sorted({*axes, self.fact.axis}))
+
+    @cached_property
+    def sizes(self) -> dict[Shape, Places]:
+        return self.at.grouped(lambda outline: self.role.sides(outline.shape))
+
+    @cached_property
+    def resized_to(self) -> int | None:
+        """The n of a `Resize(n)` in the dataset, if that is every sample's shorter side."""
+        shorter = {min(size, default=0) for size in self.sizes}
+        found = shorter & state.one_number_resizes(self.source.dataset)
+        return min(found) if found and len(shorter) == 1 else None
+
+    @property
+    def size_cause(self) -> str:
+        return (
+            size_cause(self.sizes, bool(self.resized_to)) if self.role.name != "latent" else "size"
+        )
+
+    @property
+    def size(self) -> Shape:
+        """What to resize to: the size that most have, or else a square."""
+        shorter = median_low(min(size) for size, places in self.sizes.items() for _ in places)
+        if self.size_cause == "short-edge":
+            return shorter, shorter
+        is_agreed = has_majority(self.sizes) or self.size_cause == "orientation"
+        return commonest(self.sizes) if is_agreed else (min(shorter, USUAL_SIDE),) * 2
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        return state.vocabulary(self.source.dataset)
+
+    def sibling(self, key: str) -> Field | None:
+        return self.survey.leaves.get((*self.at.path[:-1], key))
+
+    def files(self, places: Places) -> list[str]:
+        """The file of each sample that this field came from, or "" where that is not known."""
+        known: dict[int, Any] = self.survey.scan.own_files()
+        if self.what in ("load", "stream"):
+            errors = self.survey.scan.errors
+            named = (
+                [f for f in known.get(p, []) if f in errors[p]] or known.get(p, []) for p in places
+            )
+            return [found[0] if len(found) == 1 else "" for found in named]
+        arrays = [path for path, leaf in self.survey.leaves.items() if leaf.usual.shape]
+        is_first = not self.at.path or self.at.path in arrays[:1]
+        return [files.file_of(self.role.name, known.get(p, []), is_first) for p in places]
+
+
+def size_cause(sizes: dict[Shape, Places], is_resized: bool = False) -> str:
+    """Such as [30, 40] and [40, 30], or [32, 42] and [32, 56] and [48, 32]."""
+    if set(map(len, sizes)) != {2}:
+        return "size"
+    if len({tuple(sorted(size)) for size in sizes}) == 1 and not is_resized:
+        return "orientation"
+    is_photos = all(max(size) <= WIDEST_PHOTO * min(size) for size in sizes)
+    is_steady = len(set(map(min, sizes))) == 1 and (len(sizes) > 2 or not has_majority(sizes))
+    return "short-edge" if is_resized or (is_steady and is_photos) else "size"

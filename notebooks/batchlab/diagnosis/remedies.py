@@ -1,0 +1,276 @@
+"""The steps to try for each cause. Each function gives its options, the best first.
+
+A step changes values only where the field's role is certain. With no option, only the user can
+mend the cause.
+"""
+
+from collections import Counter
+
+from torch.utils.data import DistributedSampler
+
+from batchlab import fixes
+from batchlab.diagnosis.evidence import WIDEST_PHOTO, Evidence
+from batchlab.diagnosis.mismatches import Field, commonest
+from batchlab.diagnosis.roles import PICTURES, fits
+from batchlab.diagnosis.scan import files
+from batchlab.diagnosis.scan.loader import Batching
+from batchlab.diagnosis.verdict import family
+from batchlab.fixes.edits import Step
+from batchlab.fixes.fields import field_at
+
+Options = list[list[Step]]
+MOST_SKIPPED = 0.25  # of the dataset; more than that is a bug, and not a few bad files
+FILE_ERRORS = ("OSError", "FileNotFound", "Unidentified", "EOFError", "DecompressionBomb", "BadZip")
+RESIZING = {"resize", "interpolate", "rescale"}
+MOVING = {"crop", "flip", "hflip", "vflip", "rotate", "rotation", "affine", "pad", "perspective"}
+
+
+def skip(e: Evidence) -> Options:
+    indices = tuple(e.survey.scan.indices[place] for place in e.fact.odd)
+    is_few = (
+        len(indices)
+        <= max(MOST_SKIPPED * len(e.survey.scan.indices), 1)
+        < len(e.survey.scan.indices)
+    )
+    can_skip = e.source.batching is not Batching.NONE and not e.source.is_stream and not e.steps
+    is_listable = len(indices) <= 1000 and all(type(index) is int for index in indices)
+    return [[fixes.Skip(indices)]] if is_few and can_skip and is_listable else []
+
+
+def skip_bad_files(e: Evidence) -> Options:
+    errors = (e.survey.scan.errors[place] for place in e.fact.odd)
+    return skip(e) if all(error.startswith(FILE_ERRORS) for error in errors) else []
+
+
+def for_none(e: Evidence) -> Options:
+    """A sample is no use without its input or its label. Any other field may well be None."""
+    is_first = [*e.survey.leaves][:1] == [e.at.path] or len(e.at.path) == 1 == e.at.path[0]
+    is_label = e.at.path[-1:] in (("label",), ("labels",), ("target",))
+    is_sometimes = bool(e.fact.groups)
+    if not e.at.path or (is_sometimes and (is_first or is_label or e.role.name in PICTURES)):
+        return skip(e)
+    return keep_list(e)
+
+
+def keep_list(e: Evidence) -> Options:
+    return [[fixes.KeepList(e.field)]]
+
+
+def default_collate(e: Evidence) -> Options:
+    """Only for a function that cannot take a batch at all, so that nothing of it is lost."""
+    is_misread = "to unpack" in e.detail and family(e.detail) == "collate-fn-misuse"
+    is_void = "not a function" in e.detail or "tuple of one" in e.detail
+    is_pairs = e.survey.scan.outlines[0] and e.survey.scan.outlines[0].kind == "list"
+    fails_always = all(did.error for _, did in e.survey.scan.collated)
+    is_bare = {*getattr(getattr(e.source.collate.base, "__code__", None), "co_names", ["?"])} <= {
+        "zip",
+        "torch",
+        "stack",
+        "list",
+        "tuple",
+    }
+    return (
+        [[fixes.DefaultCollate()]]
+        if is_void or (is_misread and is_bare and (is_pairs or fails_always))
+        else []
+    )
+
+
+def to_tensor(e: Evidence) -> Options:
+    modes = {*e.modes}
+    is_grey = modes <= {"L", "1"} or (len(modes) == 1 and min(modes)[0] in "IF")
+    mode = "mask" if e.role.name == "mask" else "" if is_grey else "RGB"
+    return [] if modes & {"I", "F"} and len(modes) > 1 else [[fixes.ToTensor(e.field, mode)]]
+
+
+def to_numbers(e: Evidence) -> Options:
+    dtypes = e.at.where(lambda o: o.dtype not in ("", "text") and o.kind != "other").outlines
+    is_whole = dtypes and not any("float" in outline.dtype for outline in dtypes)
+    cast: Options = [[fixes.Cast(e.field, "int64" if is_whole else "float32")]]
+    if e.what == "kind" and len({outline.dtype for outline in dtypes}) == 1:
+        [dtype] = {outline.dtype for outline in dtypes}
+        cast = [[fixes.Cast(e.field, dtype)]]
+    elif e.what == "kind" and dtypes:
+        cast = one_dtype(e)
+    kinds = {outline.kind for outline in e.at.outlines}
+    is_text = e.what == "kind" and commonest(e.fact.groups) == "text"
+    if is_text or e.at.usual.dtype.startswith(("<U", "|S", "text")):
+        return keep_list(e) if e.role.name != "labels" else []
+    return cast if "dict" not in kinds else []
+
+
+def one_dtype(e: Evidence) -> Options:
+    """A cast is enough only if it leaves the samples on one scale."""
+    ranges = {d: r for (path, d), r in e.survey.scan.ranges.items() if path == e.at.path}
+    floats = {d: r for d, r in ranges.items() if "float" in d}
+    integers = {d: r for d, r in ranges.items() if d not in floats}
+    is_picture = len(e.at.usual.shape) >= 2 and e.role.name != "mask"
+    if not floats:
+        is_deeper = is_picture and "uint8" in ranges and any(r.high > 255 for r in ranges.values())
+        return [] if is_deeper else [[fixes.Cast(e.field, "int64")]]
+    is_classes = all(r.is_whole for r in floats.values()) and "int" in e.at.usual.dtype
+    if is_classes and not is_picture:
+        return [[fixes.Cast(e.field, "int64")]]
+    is_unit = all(r.low >= 0 and r.high <= 1 for r in floats.values())
+    if is_picture and is_unit and {*integers} == {"uint8"}:
+        return [[fixes.Cast(e.field, "float32", scale_bytes=True)]]
+    reach = max(max(-r.low, r.high) for r in floats.values())
+    is_apart = any(max(-r.low, r.high) > 8 * max(reach, 1) for r in integers.values())
+    is_scaled = len(e.at.usual.shape) > 0 and (
+        e.role.name in (*PICTURES, "audio", "sequence", "mask")
+    )
+    return [] if is_apart and is_scaled else [[fixes.Cast(e.field, "float32")]]
+
+
+def add_missing(e: Evidence) -> Options:
+    """Not where the other samples may have the field under another name."""
+    rivals = (f.groups["present"] for f in e.survey.facts if f.what == "key" and f is not e.fact)
+    is_renamed = any(sorted(places) == sorted(e.fact.groups["missing"]) for places in rivals)
+    listed = [] if e.has_own_collate else [fixes.KeepList(e.field)]
+    return [] if is_renamed else [[fixes.AddMissing(e.field), *listed]]
+
+
+def match_axes(e: Evidence) -> Options:
+    rank = e.fact.axis
+    usual = e.at.where(lambda outline: len(outline.shape) == rank).usual.shape
+    odd = e.at.where(lambda outline: len(outline.shape) != rank).usual.shape
+    if e.detail == "rows":
+        return [[fixes.Reshape(e.field, (-1, *usual[1:]))]]
+    longer = max(usual, odd, key=len)
+    if abs(len(usual) - len(odd)) != 1:
+        return []
+    axis = longer.index(min(longer))
+    is_extra = len(odd) > len(usual) and min(odd) == 1
+    return [[fixes.MatchAxes(e.field, rank if is_extra else len(longer), axis)]]
+
+
+def same_channels(e: Evidence) -> Options:
+    counts = e.fact.groups
+    if e.role.name == "audio":
+        is_sound = e.role.is_certain or any(e.files(e.fact.odd[:1]))
+        return [[fixes.ToMono(e.field, e.fact.axis)]] if is_sound and 1 in counts else _padded(e)
+    # A palette's numbers and CMYK's inks have the shapes of grey and RGBA, but are neither.
+    headers = (files.header(file) for file in e.files(e.fact.odd[:50]) if file)
+    if any(found and found.mode in ("P", "PA", "CMYK") for found in headers):
+        return []
+    is_rgb = e.role.name in ("photo", "video") and {*counts} <= {1, 2, 3, 4}
+    is_mostly_four = (
+        commonest(counts) == 4 and not e.role.is_certain and not any(e.files(counts[4][:1]))
+    )
+    return [[fixes.ToRGB(e.field, e.fact.axis)]] if is_rgb and not is_mostly_four else []
+
+
+def resize_mask(e: Evidence) -> Options:
+    """Only if the dataset is seen to resize and not to crop or turn, and no box would be left."""
+    image, is_all = e.fact.partner or e.at, 2 * len(e.fact.odd) > len(e.at.shapes)
+    is_resized = e.vocabulary & RESIZING and not e.vocabulary & MOVING
+    is_flat = len(e.survey.role(image).sides(image.usual.shape)) == 2
+    has_places = e.survey.with_role("boxes", "points", "objects", "geometry")
+    is_safe = is_all and is_resized and is_flat and not has_places
+    return [[fixes.ResizeMask(e.field, like=field_at(image.path))]] if is_safe else []
+
+
+def same_size(e: Evidence) -> Options:
+    if e.survey.with_role("boxes") and _has_ragged_rows(e) and not e.has_own_collate:
+        return _listed(e)  # a detector resizes and pads for itself
+    padded = _padded(e)
+    is_few_shapes = e.role.name == "latent" or e.has_own_collate
+    return [*_resized(e), *(_grouped(e) if is_few_shapes else []), *padded]
+
+
+def _has_ragged_rows(e: Evidence) -> bool:
+    return any(len({*leaf.shapes.values()}) > 1 for leaf in e.survey.with_role("boxes"))
+
+
+def _resized(e: Evidence) -> Options:
+    """Only for a photo, and only if it is known how each other field moves with it."""
+    is_strip = len(e.varying) == 1 and any(max(s) > WIDEST_PHOTO * min(s) for s in e.sizes)
+    is_photo = e.role.name == "photo" and not is_strip
+    if not (is_photo or (e.role.name in ("photo", "picture") and e.resized_to)) or len(e.size) != 2:
+        return []
+    moved: dict[str, list[object]] = {"masks": [], "images": [], "coordinates": [], "still": []}
+    for leaf in e.survey.leaves.values():
+        if leaf.path != e.at.path:
+            if not (kind := _how_it_moves(e, leaf)):
+                return []
+            moved[kind].append(field_at(leaf.path))
+    masks, images, coordinates, _ = map(tuple, moved.values())
+    size = (e.size[0], e.size[1])
+    if not coordinates:
+        return [[fixes.Resize(e.field, size, masks, images)]]
+    return [] if masks or images else [[fixes.Letterbox(e.field, size, coordinates)]]
+
+
+def _how_it_moves(e: Evidence, leaf: Field) -> str:
+    role, shape, found = e.survey.role(leaf), leaf.usual.shape, e.survey.ranges.get(leaf.path)
+    if role.name in ("mask", "photo") and len(fits(e.at, e.role, leaf)) == len(leaf.shapes):
+        return (
+            ""
+            if len(shape) > 3 or not leaf.usual.is_array
+            else "masks"
+            if role.name == "mask"
+            else "images"
+        )
+    if role.name in ("boxes", "points"):
+        is_plain = role.is_certain and shape[-1] == (4 if role.name == "boxes" else 2)
+        is_plain = is_plain and leaf.usual.type in ("Tensor", "ndarray", "list")
+        return "coordinates" if is_plain and found and found.high > 2 else ""
+    is_vector = len(shape) == 1 and not leaf.usual.parts and role.name != "geometry"
+    # An unnamed vector of even length may be x, y, x, y. One of zeros and ones is labels.
+    is_labels = is_vector and (
+        role.is_certain or shape[0] % 2 or (found and found.is_whole and found.high <= 1)
+    )
+    is_area = leaf.path[-1:] == ("area",)
+    return (
+        "still"
+        if role.name in ("text", "number", "tokens", "labels") or (is_labels and not is_area)
+        else ""
+    )
+
+
+def _grouped(e: Evidence) -> Options:
+    """Batches of one shape, where the shapes are few and stay as they are."""
+    source, first = e.source, e.first
+    facts = [fact for fact in first.facts if first.meaning(fact) == "side"]
+    paths = list(dict.fromkeys(fact.at.path for fact in facts))
+    is_free = source.batching is Batching.ANY and not isinstance(source.sampler, DistributedSampler)
+    if not paths or not is_free or source.is_stream or first.scan.is_random or first.scan.stopped:
+        return []
+    places = first.leaves[paths[0]].shapes
+    counts = Counter(tuple(first.leaves[path].shapes.get(p) for path in paths) for p in places)
+    is_few = 2 * len(counts) <= len(places) and not source.drop_last
+    return [[fixes.GroupByShape(tuple(map(field_at, paths)))]] if is_few else []
+
+
+def same_length(e: Evidence) -> Options:
+    if e.at.usual.parts or e.at.usual.dtype == "text":
+        return keep_list(e)
+    is_for_a_model = e.sibling("input_ids") and e.role.name in ("tokens", "labels")
+    if not is_for_a_model:
+        return _padded(e)
+    if e.at.path[-1] == "input_ids" and not e.sibling("attention_mask"):
+        return [[fixes.AddMask(e.field)]]
+    return _padded(e, plain=True)
+
+
+def _padded(e: Evidence, plain: bool = False) -> Options:
+    found, dtype = e.survey.ranges.get(e.at.path), e.at.usual.dtype
+    is_classes = e.role.name == "mask" and dtype.startswith(("int", "uint")) and dtype != "int8"
+    value = 255 if is_classes and found else -100 if e.role.name == "labels" else 0
+    options: Options = [[fixes.Pad(e.field, e.varying, value, plain)]]
+    return options + [[fixes.PadSamples(e.field, e.varying, value)]] * (
+        e.has_own_collate and not plain
+    )
+
+
+def same_count(e: Evidence) -> Options:
+    if e.role.name in ("patches", "grid"):
+        grids = [leaf for leaf in e.survey.with_role("grid") if leaf.path != e.at.path]
+        return [[fixes.Concatenate(field_at(leaf.path)) for leaf in (e.at, *grids)]]
+    return _listed(e)
+
+
+def _listed(e: Evidence) -> Options:
+    """A detector takes each image's whole target as one dict, so that is listed whole."""
+    is_target = len(e.at.path) > 1 and e.sibling("boxes") and not e.has_own_collate
+    return [[fixes.KeepList(field_at(e.at.path[:-1]))]] if is_target else keep_list(e)

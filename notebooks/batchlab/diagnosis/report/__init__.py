@@ -1,0 +1,1 @@
+"""What a diagnosis returns, as data, text and a figure."""

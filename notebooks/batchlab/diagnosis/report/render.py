@@ -1,0 +1,84 @@
+"""A report as text and as HTML. Whatever came from the user's data stays plain text in both."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from itertools import takewhile
+from pathlib import PurePath
+from textwrap import indent
+from typing import Any, NamedTuple
+
+from batchlab.errors.text import address, link, printable, wrap
+
+MOST_SAMPLES = 10
+MOST_ENTRIES = 12
+_RED, _GREEN = "213,94,0", "0,158,115"
+_CODE = "white-space:pre-wrap;overflow-wrap:anywhere;margin:0.2em 0;padding:0.4em;background:#8882"
+
+
+class Entry(NamedTuple):
+    heading: str
+    message: str
+    samples: str
+    advice: str
+    lesson: str
+
+
+class Page(NamedTuple):
+    verdict: str
+    entries: list[Entry]
+    blocks: Sequence[tuple[str, str]]
+    summary: Mapping[str, str]
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        hidden = len(self.entries) - MOST_ENTRIES
+        more = [("More", f"{hidden:,} are in report.findings and report.warnings")] * (hidden > 0)
+        return [*more, *self.summary.items()]
+
+
+def list_samples(indices: Sequence[Any], files: Sequence[str]) -> str:
+    listed = list(map(repr, indices[:MOST_SAMPLES]))
+    more = [f"and {len(indices) - len(listed):,} more"] if len(indices) > len(listed) else []
+    paths = [PurePath(file).parts for file in files[:MOST_SAMPLES]] or [()] * len(listed)
+    # Leave out the folders that all share, but for the one that holds the file.
+    folders = zip(*(path[:-2] for path in paths if path))
+    start = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    return ", ".join(
+        [f"{i} ({'/'.join(p[start:])})" if p else i for i, p in zip(listed, paths)] + more
+    )
+
+
+def as_comment(text: str) -> str:
+    return indent(wrap(text), "# ")
+
+
+def as_text(page: Page) -> str:
+    blocks = [wrap(page.verdict)]
+    for entry in page.entries[:MOST_ENTRIES]:
+        samples = [f"Samples: {entry.samples}"] if entry.samples else []
+        lines = [wrap(line, "  ") for line in (entry.message, *samples, f"Change: {entry.advice}")]
+        blocks.append("\n".join([entry.heading, *lines, f"  Read: {address(entry.lesson)}"]))
+    blocks += [f"{wrap(sentence)}\n{code}".strip() for sentence, code in page.blocks]
+    blocks.append("\n".join(wrap(f"{name}: {text}") for name, text in page.lines))
+    return "\n\n".join(filter(None, blocks))
+
+
+def as_html(page: Page, ok: bool) -> str:
+    def part(label: str, text: str) -> str:
+        return f"<b>{escape(label)}</b> {escape(printable(text), quote=False)} " if text else ""
+
+    paragraphs = [f"<b>{escape(page.verdict)}</b>"]
+    for entry in page.entries[:MOST_ENTRIES]:
+        what = part(f"{entry.heading}.", entry.message) + part("Samples:", entry.samples)
+        paragraphs.append(
+            f"{what}<br>{part('Change:', entry.advice)}<b>Read:</b> {link(entry.lesson)}"
+        )
+    for sentence, code in page.blocks:
+        block = f'<pre style="{_CODE}">{escape(code, quote=False)}</pre>' if code else ""
+        paragraphs.append(escape(printable(sentence), quote=False) + block)
+    paragraphs.append("<br>".join(part(f"{name}:", text) for name, text in page.lines))
+    body = "".join(f'<div style="margin:0.4em 0">{text}</div>' for text in paragraphs if text)
+    box = f"border-left:4px solid rgb({_GREEN if ok else _RED});padding:0 0.8em"
+    # These classes stop a notebook from reading the dollar signs in a file name as LaTeX.
+    classes = "batchlab-report tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}" style="{box};overflow-wrap:anywhere">{body}</div>'

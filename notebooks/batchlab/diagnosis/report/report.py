@@ -1,0 +1,154 @@
+"""What `diagnose` returns."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from batchlab.diagnosis.report import render
+from batchlab.errors.text import plural
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from torch.utils.data import DataLoader
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One root cause.
+
+    Attributes:
+        cause: A short name for it, such as "channels".
+        field: The path into a sample. `()` is the whole sample, and None is no field.
+        indices: The samples at fault, as indices into the dataset or places in the stream.
+        files: The file of each of those samples, with "" where it is not known, or nothing.
+        message: What is wrong.
+        fix: The advice as a comment, and below it the report's fix if there is one.
+        lesson: The lesson and section that explain it.
+        advice: What to change in your own code.
+    """
+
+    cause: str
+    field: tuple[Hashable, ...] | None
+    indices: tuple[Any, ...]
+    files: tuple[str, ...]
+    message: str
+    fix: str
+    lesson: str
+    advice: str = ""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The sizes to plot, and a way to look at a sample again."""
+
+    title: str
+    sizes: Mapping[Any, tuple[int, ...]]  # by index: a (height, width), or one length
+    preview: Callable[[Any], Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The result of a diagnosis. Print it, or end a notebook cell with it.
+
+    Attributes:
+        findings: The faults, the most serious first.
+        warnings: What may be intended, in the same form.
+        checked: How many samples were read.
+        fix: A block to paste below `loader = ...`, which was tried on real samples. It is empty if
+            there is no fault, or if only you can mend one.
+    """
+
+    findings: list[Finding]
+    warnings: list[Finding]
+    checked: int
+    _stopped: str = ""
+    _summary: Mapping[str, str] = field(default_factory=dict)
+    _spread: Spread | None = field(default=None, compare=False)
+    fix: str = ""
+    _blocks: tuple[tuple[str, str], ...] = ()  # to show below the findings: a sentence, and code
+    _loader: Any = field(default=None, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are no findings."""
+        return not self.findings
+
+    @property
+    def partial(self) -> bool:
+        """Whether the scan stopped before the end of the data."""
+        return bool(self._stopped)
+
+    def fixed_loader(self) -> "DataLoader[Any] | None":
+        """What `fix` builds, or None if there is no fix. Your own loader is left as it is."""
+        names = {"loader": self._loader}
+        exec(self.fix, names)
+        return names["loader"] if self.fix else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, which `json.dumps` accepts."""
+        return {
+            "ok": self.ok,
+            "checked": self.checked,
+            "partial": self.partial,
+            "findings": list(map(_plain_finding, self.findings)),
+            "warnings": list(map(_plain_finding, self.warnings)),
+            "summary": dict(self._summary),
+            "fix": self.fix,
+        }
+
+    def plot(self) -> "Figure":
+        """Draw the spread of sizes, and the first few samples at fault."""
+        from batchlab.diagnosis.report.plot import plot  # matplotlib is slow to import
+
+        few = [f for f in self.findings + self.warnings if not self._is_spread(f)]
+        odd = {i: f.cause for f in reversed(few) for i in f.indices if isinstance(i, int)}
+        return plot(self._spread, odd)
+
+    def __repr__(self) -> str:
+        return render.as_text(self._page())
+
+    def _repr_html_(self) -> str:
+        return render.as_html(self._page(), self.ok)
+
+    def _page(self) -> render.Page:
+        found = plural(len(self.findings), "fault") if self.findings else "No fault"
+        warned = f", and {plural(len(self.warnings), 'warning')}" if self.warnings else ""
+        stopped = f" The scan is partial: {self._stopped}." if self._stopped else ""
+        entries = [
+            render.Entry(f"{label} {n}: {f.cause}", f.message, self._samples(f), f.advice, f.lesson)
+            for label, findings in (("Fault", self.findings), ("Warning", self.warnings))
+            for n, f in enumerate(findings, start=1)
+        ]
+        verdict = f"{found} in {plural(self.checked, 'sample')}{warned}.{stopped}"
+        return render.Page(verdict, entries, self._blocks, self._summary)
+
+    def _is_spread(self, finding: Finding) -> bool:
+        """Whether the samples differ all round, so that none of them is the odd one."""
+        is_shape = finding.cause in ("size", "short-edge", "orientation", "count", "length")
+        return is_shape and len(finding.indices) > max(self.checked / 2, render.MOST_SAMPLES)
+
+    def _samples(self, finding: Finding) -> str:
+        if len(finding.indices) == self.checked > 1:
+            return f"all {self.checked:,}"
+        if self._is_spread(finding):
+            return f"most of them ({len(finding.indices):,} of {self.checked:,})"
+        return render.list_samples(finding.indices, finding.files)
+
+
+def finding(
+    cause: str, samples: tuple[Any, ...], texts: tuple[str, str, str], fix: str = ""
+) -> Finding:
+    """From its field, indices and files, and its message, advice and lesson."""
+    (path, indices, files), (message, advice, lesson) = samples, texts
+    code = f"{render.as_comment(advice)}\n{fix}".strip()
+    names = tuple(files) if any(files) else ()
+    return Finding(cause, path, tuple(indices), names, message, code, lesson, advice)
+
+
+def _plain_finding(finding: Finding) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return list(map(plain, value))
+        return value if value is None or type(value) in (str, int) else repr(value)
+
+    return {name: plain(value) for name, value in vars(finding).items()}

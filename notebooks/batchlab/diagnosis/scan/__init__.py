@@ -1,0 +1,1 @@
+"""Step 1: observe. Load each sample, and keep its outline."""

@@ -1,0 +1,162 @@
+"""Call a collate function on real samples, and note what it does."""
+
+import io
+import pickle
+import random
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils.data import get_worker_info
+
+from batchlab.batching.collate import FieldPath
+from batchlab.diagnosis.scan.outline import Outline, Shape, dtype_name
+from batchlab.fixes.fields import get, leaves, mapped
+from batchlab.fixes.joins import FixedCollate
+
+
+@dataclass
+class Behaviour:
+    """What a collate function did with one batch."""
+
+    error: str = ""
+    misuse: str = ""  # what is plainly wrong with a result that raised nothing
+    arrays: set[tuple[Shape, str]] = field(default_factory=set)  # those in the result
+    promoted: set[str] = field(default_factory=set)  # dtypes that torch was left to reconcile
+    transposed: set[FieldPath] = field(default_factory=set)
+
+
+def describe(error: BaseException) -> str:
+    text = " ".join(str(error).split()).rstrip(".")
+    return f"{type(error).__name__}: {text if len(text) <= 400 else text[:400] + '…'}"
+
+
+def probe(collate: FixedCollate, samples: list[Any], outline: Outline, study: bool) -> Behaviour:
+    """With `study`, also look into the result, which is too slow for every batch."""
+    # A collate function may change what it is given, and the dataset may be holding that.
+    is_safe = not study and (get_worker_info() or is_stock(collate.base))
+    try:
+        given = samples if is_safe else [mapped(sample, _copy) for sample in samples]
+        if not study:
+            collate.join(list(given))
+            return Behaviour()
+        with _Promotions() as promotions:
+            result = collate.join(list(given))
+        if collate.joins and not is_stock(collate.base):
+            _require_independence(collate, samples)
+        if get_worker_info():
+            _Rehearsal(is_in_a_cell=False).dump(result)  # it has to reach the main process
+    except Exception as error:
+        return Behaviour(describe(error))
+    found = [x for _, x in leaves(getattr(result, "__dict__", None) or result)]
+    arrays = [x for x in found if isinstance(x, Tensor | np.ndarray)]
+    return Behaviour(
+        misuse=_misuse(collate.base, result, given),
+        arrays={(tuple(x.shape), dtype_name(x)) for x in arrays if not getattr(x, "is_nested", 0)},
+        promoted=promotions.dtypes,
+        transposed=set(_transposed(outline, result, len(samples))),
+    )
+
+
+def is_stock(collate: Any) -> bool:
+    return (
+        collate is torch.utils.data.default_collate or collate is torch.utils.data.default_convert
+    )
+
+
+def _copy(leaf: Any) -> Any:
+    if isinstance(leaf, Tensor):
+        return leaf.clone()
+    is_plain = isinstance(leaf, np.ndarray) and min(leaf.strides, default=0) >= 0
+    return leaf.copy() if is_plain else leaf
+
+
+def _require_independence(collate: FixedCollate, samples: list[Any]) -> None:
+    """Raise if the function derives anything, such as lengths, from a field that a step joins."""
+    results = []
+    for stand_in in (0, 1 % len(samples)):
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(0)
+        result = collate.join([mapped(sample, _copy) for sample in samples], stand_in)
+        results.append([x for _, x in leaves(result) if _is_numeric(x)])
+    torch.testing.assert_close(*results, equal_nan=True)
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, Tensor | np.ndarray | int | float)
+
+
+def _transposed(outline: Outline, result: Any, size: int, path: FieldPath = ()) -> Iterator[Any]:
+    """The plain lists that came back with one tensor for each position."""
+    for key, part in outline.parts:
+        yield from _transposed(part, result, size, (*path, key))
+    if outline.kind == "list" and outline.dtype and isinstance(found := get(result, path), list):
+        is_columns = all(isinstance(part, Tensor) and part.shape == (size,) for part in found)
+        if is_columns and len(found) == outline.shape[0] != size:
+            yield path
+
+
+def _misuse(collate: Any, result: Any, samples: list[Any]) -> str:
+    if result is None and all(sample is not None for sample in samples):
+        return "returns None. Is a `return` missing?"
+    if isinstance(collate, type) and callable(result):
+        return "is a class. Pass an instance of it: collate_fn=MyCollate()."
+    if isinstance(result, list | tuple) and len(result) == len(samples) > 1:
+        wrapped = (type(x) is tuple and len(x) == 1 and x[0] is s for x, s in zip(result, samples))
+        if all(wrapped):
+            return "wraps each sample in a tuple of one. It needs zip(*batch), with the star."
+    return ""
+
+
+class _Promotions(TorchFunctionMode):
+    """Notes the dtypes in any list of unlike tensors that is given to torch, as in a stack."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dtypes: set[str] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if args and isinstance(args[0], list | tuple):
+            dtypes = {dtype_name(part) for part in args[0] if isinstance(part, Tensor)}
+            self.dtypes |= dtypes if len(dtypes) > 1 else set()
+        return func(*args, **(kwargs or {}))
+
+
+def spawn_error(thing: Any, has_workers: bool) -> str:
+    """Why a spawned worker could not be sent this, if it could not."""
+    # Without workers, every class in every notebook would be named.
+    try:
+        _Rehearsal(has_workers and not hasattr(sys.modules["__main__"], "__file__")).dump(thing)
+    except Exception as error:
+        return describe(error)
+    return ""
+
+
+class _Nowhere(io.RawIOBase):
+    def write(self, data: Any) -> int:
+        return len(data)
+
+
+class _Rehearsal(pickle.Pickler):
+    """Pickles as a worker's start or result would, but for the bulk of the data."""
+
+    def __init__(self, is_in_a_cell: bool) -> None:
+        super().__init__(_Nowhere())
+        self._is_in_a_cell = is_in_a_cell
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, type | FunctionType):
+            if self._is_in_a_cell and thing.__module__ == "__main__":
+                raise pickle.PicklingError(f"{thing.__qualname__} is defined in a cell")
+            if "<" in thing.__qualname__:
+                raise pickle.PicklingError(f"{thing.__qualname__} cannot be imported")
+        # Locks and queues pickle only while a worker is really being started.
+        elif isinstance(thing, Tensor | np.ndarray) or "multiprocessing" in type(thing).__module__:
+            return int, ()
+        return NotImplemented

@@ -1,0 +1,84 @@
+"""Learn which files a sample came from, by watching what is opened while it loads."""
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from batchlab.batching.headers import Header, read_header
+from batchlab.diagnosis.scan.state import words
+from batchlab.fixes.fields import parts
+
+MOST_FILES = 8
+MASK_WORDS = {"mask", "masks", "seg", "segmentation", "label", "labels", "gt", "annotations"}
+_FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}\Z")
+_watching = threading.local()
+
+
+@cache
+def _install_hook() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (files := getattr(_watching, "files", None)) is not None:  # noqa: SIM102
+            if isinstance(arguments[0], str | os.PathLike) and len(files) < MOST_FILES:
+                files[os.fspath(arguments[0])] = None
+
+    sys.addaudithook(note)
+
+
+@contextmanager
+def opened() -> Iterator[list[str]]:
+    """The files that Python opens in this block. OpenCV and other C code go unseen."""
+    _install_hook()
+    files: list[str] = []
+    _watching.files = {}
+    try:
+        yield files
+    finally:
+        seen, _watching.files = _watching.files, None
+        files += [file for file in seen if not file.endswith((".py", ".pyc", ".so"))]
+
+
+def named_in(sample: Any) -> list[str]:
+    """The files that a sample names itself."""
+    values = list(parts(sample).values())[:20] if isinstance(sample, dict | tuple) else []
+    names = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
+    return [name for name in names if isinstance(name, str) and _FILE_NAME.search(name)]
+
+
+def header(file: str) -> Header | None:
+    with suppress(Exception):
+        return read_header(file)
+    return None
+
+
+def is_rotated(file: str) -> bool:
+    """Whether it is a JPEG with an EXIF rotation. Parsing all headers would slow a scan."""
+    with suppress(OSError):
+        if file.lower().endswith((".jpg", ".jpeg", ".jfif")):
+            with Path(file).open("rb") as stream:
+                found = b"Exif" in stream.read(2**13) and header(file)
+            return bool(found and found.orientation > 1)
+    return False
+
+
+def file_of(role: str, files: list[str], is_first: bool) -> str:
+    """Which of a sample's files a field came from, or "" if that is not known."""
+    if len(files) == 1 and is_first:
+        return files[0]
+    headers = {file: header(file) for file in files}
+    images = [file for file, found in headers.items() if found]
+    if role not in ("mask", "photo", "picture"):
+        others = [file for file in files if file not in images]
+        return others[0] if len(others) == 1 and images and not is_first else ""
+    names = [{*words(file)} for file in images]
+    masks = [f for f, own in zip(images, names) if MASK_WORDS & own - set.intersection(*names)]
+    if not masks and len(images) > 1:
+        single = [f for f in images if getattr(headers[f], "mode", "") in ("P", "L", "1", "I;16")]
+        masks = [file for file in single if not file.lower().endswith((".jpg", ".jpeg"))]
+    chosen = masks if role == "mask" else [file for file in images if file not in masks]
+    return chosen[0] if len(chosen) == 1 else ""

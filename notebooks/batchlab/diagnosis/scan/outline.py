@@ -1,0 +1,183 @@
+"""Reduce a sample to what batching depends on, so that the sample itself can be let go."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import Dataset, default_collate
+
+from batchlab.batching.collate import FieldPath, is_sequence
+
+DEEPEST = 50
+MOST_PARTS = 1_000_000
+LONGEST_RECORD = 4  # a tuple of this many numbers, such as (height, width), is read part by part
+MEASURED = 8  # values of each field and dtype
+
+Shape = tuple[int, ...]
+_SCALARS = {bool: "bool", int: "int64", float: "float64", str: "text"}
+
+
+class Outline(NamedTuple):
+    """One value of a sample. A list of plain numbers has a shape and a dtype, and no parts."""
+
+    kind: str  # tensor, array, number, text, none, image, dict, list or other
+    type: str
+    shape: Shape = ()
+    dtype: str = ""  # for a Pillow image, its mode
+    refusal: str = ""  # why `default_collate` would not take it
+    parts: tuple[tuple[Hashable, "Outline"], ...] = ()
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind in ("tensor", "array")
+
+
+class Range(NamedTuple):
+    """What the first few values of a field hold."""
+
+    low: float
+    high: float
+    is_whole: bool
+
+    def __or__(self, other: "Range") -> "Range":
+        is_whole = self.is_whole and other.is_whole
+        return Range(min(self.low, other.low), max(self.high, other.high), is_whole)
+
+
+Ranges = list[tuple[tuple[FieldPath, str], Range]]
+
+
+class Unreadable(Exception):
+    """A sample that cannot be walked through."""
+
+
+class Outliner:
+    def __init__(self) -> None:
+        self.ranges: Ranges = []
+        self._measured: Counter[tuple[FieldPath, str]] = Counter()
+        self._refused: dict[tuple[type, Any], bool] = {}
+        self._room = 0
+
+    def __call__(self, sample: Any) -> Outline:
+        self._room = MOST_PARTS
+        try:
+            return self._walk(sample, (), ())
+        except Unreadable as reason:
+            return Outline("other", f"a sample that {reason}", refusal="unreadable")
+
+    def _walk(self, value: Any, path: FieldPath, around: tuple[int, ...]) -> Outline:
+        self._room -= 1
+        if self._room < 0:
+            raise Unreadable(f"has more than {MOST_PARTS:,} parts")
+        if isinstance(value, Tensor | np.ndarray):
+            outline = self._array(value)
+        elif not (isinstance(value, Mapping) or is_sequence(value)):
+            outline = self._leaf(value)
+        elif id(value) in around:
+            raise Unreadable("contains itself")
+        elif len(around) >= DEEPEST:
+            raise Unreadable(f"nests more than {DEEPEST} levels deep")
+        else:
+            outline = self._container(value, path, (*around, id(value)))
+        is_numbers = outline.dtype not in ("", "text") and outline.kind not in ("other", "image")
+        if is_numbers and self._measured[path, outline.dtype] < MEASURED and all(outline.shape):
+            self._measured[path, outline.dtype] += 1
+            self.ranges.append(((path, outline.dtype), _range(value)))
+        return outline
+
+    def _container(self, value: Any, path: FieldPath, inside: tuple[int, ...]) -> Outline:
+        if isinstance(value, Mapping):
+            keyed = ((str(k) if isinstance(k, np.str_) else k, part) for k, part in value.items())
+            parts = tuple((key, self._walk(part, (*path, key), inside)) for key, part in keyed)
+            return Outline("dict", "dict", parts=parts)
+        names = getattr(value, "_fields", ())
+        name = "named tuple" if names else "list" if isinstance(value, list) else "tuple"
+        is_record = not path or name != "list"
+        if not names and not (is_record and len(value) <= LONGEST_RECORD):
+            dtypes = {_scalar_dtype(kind) for kind in set(map(type, value))}
+            if "" not in dtypes and ("text" not in dtypes or len(dtypes) == 1):
+                return Outline("list", name, (len(value),), _common_dtype(dtypes))
+        keys = names or range(len(value))
+        inner = [self._walk(part, (*path, key), inside) for key, part in zip(keys, value)]
+        rows = {(part.kind, part.shape, bool(part.parts)) for part in inner}
+        if not is_record and rows == {("list", inner[0].shape, False)}:
+            dtype = _common_dtype({part.dtype for part in inner})
+            return Outline("list", name, (len(inner), *inner[0].shape), dtype)
+        return Outline("list", name, (len(inner),), parts=tuple(zip(keys, inner)))
+
+    def _array(self, value: Tensor | np.ndarray) -> Outline:
+        name, dtype = type(value).__name__, dtype_name(value)
+        if isinstance(value, Tensor):
+            if value.is_nested or value.layout != torch.strided:
+                return Outline("other", f"tensor of layout {value.layout}", refusal="object")
+            box_format = getattr(getattr(value, "format", None), "name", "")
+            name = f"{name} in {box_format}" if box_format else name
+            return Outline("tensor", name, tuple(value.shape), dtype, "grad" * value.requires_grad)
+        if self._refuses(np.zeros(1, value.dtype), value.dtype):
+            refusal = "byte order" if not value.dtype.isnative else "objects"
+            return Outline("other", f"array of {value.dtype}", value.shape, dtype, refusal)
+        is_flipped = any(step < 0 or step % value.itemsize for step in value.strides)
+        return Outline("array", name, value.shape, dtype, "strides" * is_flipped)
+
+    def _leaf(self, value: Any) -> Outline:
+        name = type(value).__name__
+        if value is None:
+            return Outline("none", "None", refusal="none")
+        if isinstance(value, str | bytes):
+            return Outline("text", "str")
+        if not self._refuses(value):
+            dtype = _scalar_dtype(type(value))
+            return Outline("number" if dtype else "other", name, dtype=dtype)
+        if isinstance(value, Image.Image):
+            return Outline(
+                "image", "Pillow image", (value.height, value.width), value.mode, "image"
+            )
+        refusals = {
+            "path": isinstance(value, PathLike),
+            "graph": type(value).__module__.startswith("torch_geometric"),
+            "dataset": isinstance(value, Dataset) or hasattr(value, "column_names"),
+            "objects": hasattr(value, "iloc"),  # a row of a pandas table
+            "record": dataclasses.is_dataclass(value) and hasattr(value, "__dict__"),
+        }
+        return Outline("other", name, refusal=next(filter(refusals.get, refusals), "object"))
+
+    def _refuses(self, value: Any, variant: Hashable = None) -> bool:
+        """Ask torch itself, once for each type, since users can teach it new ones."""
+        key = type(value), variant
+        if key not in self._refused:
+            try:
+                default_collate([value])
+                self._refused[key] = False
+            except Exception:
+                self._refused[key] = True
+        return self._refused[key]
+
+
+def dtype_name(value: Tensor | np.ndarray) -> str:
+    return str(value.dtype).removeprefix("torch.")
+
+
+def _range(value: Any) -> Range:
+    try:
+        flat = value.detach().reshape(-1) if isinstance(value, Tensor) else np.ravel(value)
+        some = flat[:: len(flat) // 5000 + 1]
+        some = np.array(some.tolist(), dtype=float)
+        return Range(float(some.min()), float(some.max()), bool((some == some.round()).all()))
+    except (TypeError, ValueError, RuntimeError, OverflowError):  # complex, or with no data
+        return Range(-np.inf, np.inf, False)
+
+
+def _scalar_dtype(kind: type) -> str:
+    if issubclass(kind, np.number | np.bool_):
+        return np.dtype(kind).name
+    return next((dtype for base, dtype in _SCALARS.items() if issubclass(kind, base)), "")
+
+
+def _common_dtype(dtypes: set[str]) -> str:
+    return max(sorted(dtypes), key=lambda dtype: "float" in dtype, default="")

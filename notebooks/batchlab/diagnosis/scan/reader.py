@@ -1,0 +1,213 @@
+"""Load and collate samples where the loader would: in its workers, if it has any."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
+
+from batchlab.batching.collate import FieldPath
+from batchlab.diagnosis.scan import files
+from batchlab.diagnosis.scan.collate_probe import Behaviour, describe, probe
+from batchlab.diagnosis.scan.outline import Outline, Outliner, Ranges
+from batchlab.diagnosis.scan.state import random_state
+from batchlab.fixes.edits import Step
+from batchlab.fixes.fields import get, mapped, put
+from batchlab.fixes.joins import FixedCollate
+
+MOST_VALUES = 4  # of each property of each field, for which a stream's sample is kept
+MOST_KEPT = 48
+
+
+class Job(NamedTuple):
+    """One batch to load and collate."""
+
+    indices: list[Any]
+    steps: tuple[Step, ...] = ()
+    collate: bool = True
+    study: bool = False
+    is_drawn: bool = True  # by the loader's sampler
+    only: FieldPath | None = None  # make the samples like the first, except at this field
+    is_reversed: bool = False  # and then turn their order round
+
+
+@dataclass
+class Observation:
+    outline: Outline | None = None
+    error: str = ""
+    files: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)  # by the sample itself
+    is_rotated: bool = False
+    sample: Any = None  # only from a stream, which cannot be asked for it again
+
+
+@dataclass
+class Result:
+    job: Job
+    samples: list[Observation]
+    behaviour: Behaviour
+    ranges: Ranges
+    is_random: bool = False
+
+
+class Reader(Dataset[Result]):
+    """A dataset whose indices are jobs, so that a loader's workers can do them."""
+
+    def __init__(self, dataset: Any, collate: FixedCollate, worker_init_fn: Any = None) -> None:
+        self.dataset, self.collate, self.worker_init_fn = dataset, collate, worker_init_fn
+        self._outliner, self._has_studied = Outliner(), False
+
+    def start_worker(self, number: int) -> None:
+        object.__setattr__(get_worker_info(), "dataset", self.dataset)  # as its own code expects
+        if self.worker_init_fn:
+            self.worker_init_fn(number)
+
+    def __getitem__(self, job: Job) -> Result:
+        before = None if self._has_studied else random_state()
+        loaded = self._load_together(job.indices)
+        once: dict[Any, tuple[Any, Observation]] = {}
+        for index in [] if loaded else job.indices:
+            key = index if isinstance(index, int | str) else id(index)
+            once[key] = once.get(key) or self._load(self._load_one, index)
+            loaded.append(once[key])
+        return self._result(job, loaded, is_random=before is not None and before != random_state())
+
+    def _load_one(self, index: Any) -> Any:
+        if has_own_getitems(self.dataset):
+            return self.dataset.__getitems__([index])[0]
+        return self.dataset[index]
+
+    def _load_together(self, indices: list[Any]) -> list[tuple[Any, Observation]]:
+        if not has_own_getitems(self.dataset):
+            return []
+        batch, seen = self._load(self.dataset.__getitems__, indices)
+        if seen.error:
+            return []  # one at a time shows which sample it was
+        if not isinstance(batch, list | tuple) or len(batch) != len(indices):
+            return [(batch, Observation()), *((None, Observation()) for _ in indices[1:])]
+        return [(sample, Observation(named=files.named_in(sample))) for sample in batch]
+
+    def _load(self, load: Any, argument: Any) -> tuple[Any, Observation]:
+        sample, error = None, ""
+        with files.opened() as opened:
+            try:
+                sample = load(argument)
+            except Exception as raised:
+                if isinstance(raised, StopIteration) and load is next:
+                    raise
+                error = describe(raised)
+        rotated = any(map(files.is_rotated, opened))
+        return sample, Observation(None, error, opened, files.named_in(sample), rotated)
+
+    def _result(self, job: Job, loaded: list[tuple[Any, Observation]], is_random: bool) -> Result:
+        collate = replace(self.collate, steps=self.collate.steps + job.steps)
+        outliner = Outliner() if job.steps else self._outliner
+        samples = []
+        for sample, seen in loaded:
+            try:
+                samples.append(sample if seen.error else collate.edit(sample))
+                seen.outline = None if seen.error else outliner(samples[-1])
+            except Exception as error:
+                seen.error = describe(error)
+        outlines = [seen.outline for _, seen in loaded if seen.outline]
+        is_whole = len(outlines) == len(loaded) and all(o.refusal != "unreadable" for o in outlines)
+        behaviour = Behaviour()
+        if job.collate and is_whole and callable(collate.base):
+            if job.only is not None:
+                samples = [put(samples[0], job.only, get(sample, job.only)) for sample in samples]
+                samples = samples[::-1] if job.is_reversed else samples
+            behaviour = probe(collate, samples, outlines[0], job.study or not self._has_studied)
+            self._has_studied |= not behaviour.error
+        ranges, outliner.ranges = outliner.ranges, []
+        return Result(job, [seen for _, seen in loaded], behaviour, ranges, is_random)
+
+
+def has_own_getitems(dataset: Any) -> bool:
+    """Whether samples that are loaded together may differ from those loaded alone."""
+    load = getattr(dataset, "__getitems__", None)
+    module = getattr(load, "__module__", "")
+    if module.startswith("torch.utils.data"):  # a Subset passes the call on
+        return has_own_getitems(dataset.dataset) if hasattr(dataset, "dataset") else False
+    return bool(load)
+
+
+class StreamReader(Reader, IterableDataset[Result]):
+    """Reads a stream in batches, and keeps the samples that show something new."""
+
+    batch_size, drop_last = 1, False
+
+    def __iter__(self) -> Iterator[Result]:
+        stream = chain(self.dataset)  # unlike a generator, it carries on after an error
+        seen_values: dict[Any, set[Any]] = {}
+        room, has_ended = MOST_KEPT, False
+        while not has_ended:
+            loaded: list[tuple[Any, Observation]] = []
+            before = None if self._has_studied else random_state()
+            try:
+                while len(loaded) < self.batch_size:
+                    loaded.append(self._load(next, stream))
+            except StopIteration:
+                has_ended = True
+            job = Job([], collate=not (has_ended and self.drop_last))
+            if loaded:
+                copies = [mapped(sample, lambda leaf: leaf) for sample, _ in loaded]
+                result = self._result(job, loaded, before is not None and before != random_state())
+                for sample, seen in zip(copies, result.samples):
+                    if room and seen.outline and is_novel(seen.outline, seen_values):
+                        seen.sample, room = [sample], room - 1
+                yield result
+
+
+def properties(outline: Outline, path: FieldPath = ()) -> Iterator[tuple[Any, Any]]:
+    """Each way in which samples can differ, with this one's value."""
+    keys = tuple(key for key, _ in outline.parts) if outline.kind == "dict" else ()
+    yield (path, "kind"), (outline.kind, outline.type, outline.dtype, outline.refusal, keys)
+    yield (path, "rank"), (len(outline.shape), 0 in outline.shape)
+    yield from (((path, axis), side) for axis, side in enumerate(outline.shape))
+    for key, part in outline.parts[:64]:
+        yield from properties(part, (*path, key))
+
+
+def is_novel(outline: Outline, seen: dict[Any, set[Any]]) -> bool:
+    """Whether it has a property's value that no earlier one had. It is then noted in `seen`."""
+    new = [(k, v) for k, v in properties(outline) if v not in seen.setdefault(k, set())]
+    new = [(k, v) for k, v in new if len(seen[k]) < MOST_VALUES or not isinstance(k[1], int)]
+    for key, value in new:
+        seen[key].add(value)
+    return bool(new)
+
+
+class Pool:
+    """Does jobs in workers like the loader's own, which stay until `close`."""
+
+    def __init__(self, reader: Reader, workers: int = 0, like: Any = None) -> None:
+        self._jobs = _Jobs()
+        options: dict[str, Any] = (
+            {} if isinstance(reader, StreamReader) else {"sampler": self._jobs}
+        )
+        if workers:
+            options |= {"num_workers": workers, "persistent_workers": True}
+            options |= {
+                "worker_init_fn": reader.start_worker,
+                "timeout": getattr(like, "timeout", 0),
+            }
+            options["multiprocessing_context"] = like.multiprocessing_context if like else "fork"
+        self._loader = DataLoader(reader, None, collate_fn=copy.copy, **options)
+
+    def run(self, jobs: Iterable[Job] = ()) -> Iterator[Result]:
+        self._jobs.waiting = jobs
+        return iter(self._loader)
+
+    def close(self) -> None:
+        if stop := getattr(self._loader._iterator, "_shutdown_workers", None):
+            stop()
+        self._loader._iterator = None
+
+
+class _Jobs:
+    waiting: Iterable[Job] = ()
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(self.waiting)

@@ -1,0 +1,1 @@
+"""Explain an error from its text. This part imports no other, and no torch."""

@@ -1,0 +1,452 @@
+"""The errors that `explain` knows. The site's error index is made from the same table."""
+
+from typing import NamedTuple
+
+# Where a traceback shows that an error was raised: in a collate function, elsewhere in a loader,
+# in a model, a loss or a checkpoint, or in other code. With no traceback, it is unknown.
+ANYWHERE = ("collating", "loading", "elsewhere", "script", "unknown")
+COLLATING = ("collating",)
+NOT_ELSEWHERE = ("collating", "loading", "script", "unknown")
+
+
+class KnownError(NamedTuple):
+    anchor: str  # its address in the error index, which people link to
+    family: str
+    example: str
+    pattern: str
+    meaning: str
+    lesson: str
+    places: tuple[str, ...] = ANYWHERE
+    # The first whose pattern matches adds its sentence, with the groups, and may name a section.
+    details: tuple[tuple[str, str, str], ...] = ()
+
+
+FAMILIES = {
+    "stack-size": "Samples of different shapes",
+    "list-length": "Lists of different lengths",
+    "unbatchable-type": "Values that cannot be batched",
+    "missing-key": "A missing key",
+    "collate-fn-misuse": "A collate function that is miswritten or misused",
+    "worker-pickle": "Workers that cannot start",
+    "list-to-device": "Moving a list to a device",
+    "sampler-arguments": "Sampler arguments",
+    "model-shape": "Look-alikes from inside a model",
+    "dtype": "Mixed dtypes",
+    "strides": "Flipped arrays",
+}
+
+_READING = "01_reproduce_the_errors.ipynb#"
+_COLLATE = "02_default_collate.ipynb#"
+_CUSTOM = "06_custom_collate.ipynb#"
+_SPAWN = "10_workers_and_devices.ipynb#Fork-and-spawn"
+_TEXT = "13_text_and_hugging_face.ipynb#"
+_U_NET = "05_padding.ipynb#A-U-Net-needs-a-multiple"
+_ONE_ARGUMENT = (
+    "A collate function takes one argument, the list of samples, and the loader calls it for you. "
+    "Give any other settings with functools.partial."
+)
+
+# The first that matches is taken.
+KNOWN_ERRORS = [
+    KnownError(
+        "stack-expects-equal-size", "stack-size",
+        "RuntimeError: stack expects each tensor to be equal size, but got [3, 300, 451] at "
+        "entry 0 and [3, 400, 600] at entry 1",
+        r"stack expects each tensor to be equal size",
+        "Two samples of one batch have different shapes, and a batch is one tensor.",
+        _READING + "Tally-every-shape",
+    ),
+    KnownError(
+        "storage-not-resizable", "stack-size",
+        "RuntimeError: Trying to resize storage that is not resizable",
+        r"trying to resize storage that is not resizable",
+        "Samples of different shapes met in a worker, with a larger one first. "
+        "Set num_workers=0 to see the shapes.",
+        _READING + "The-same-fault-in-disguise",
+    ),
+    KnownError(
+        "must-match-except-in-dimension-0", "stack-size",
+        "RuntimeError: invalid argument 0: Sizes of tensors must match except in dimension 0. "
+        "Got 341 and 256 in dimension 3",
+        r"must match except in dimension 0\W+got",
+        "This is how old versions of PyTorch say that samples of one batch have different shapes.",
+        _READING + "Older-wordings",
+        details=(
+            (r"(\d+) and (\d+) in dimension 1\b", "If they are images, {} channels met {}.", ""),
+            (r"(\d+) and (\d+) in dimension 2\b", "If they are images, a height of {} met {}.", ""),
+            (r"(\d+) and (\d+) in dimension 3\b", "If they are images, a width of {} met {}.", ""),
+        ),
+    ),
+    KnownError(
+        "inconsistent-tensor-sizes", "stack-size",
+        "RuntimeError: inconsistent tensor sizes",
+        r"inconsistent tensor sizes|invalid argument 0: tensors must have same number of dim",
+        "This is how the oldest versions of PyTorch say that samples have different shapes.",
+        _READING + "Older-wordings", NOT_ELSEWHERE,
+    ),
+    KnownError(
+        "arrays-must-have-same-shape", "stack-size",
+        "ValueError: all input arrays must have the same shape",
+        r"all input arrays must have the same shape",
+        "NumPy's stack was given samples of different shapes, and a batch is one array.",
+        _READING + "Tally-every-shape",
+    ),
+    KnownError(
+        "all-shapes-must-be-equal", "stack-size",
+        "AssertionError: all shapes must be equal in collation, got {(3, 30, 45), (3, 40, 60)}",
+        r"all shapes must be equal",
+        "webdataset's batched() stacked samples of different shapes. Map them to one shape before "
+        "it, or give it a collation_fn.",
+        _READING + "Tally-every-shape",
+    ),
+    KnownError(
+        "collate-joins-unequal-tensors", "stack-size",
+        "RuntimeError: The size of tensor a (13) must match the size of tensor b (12) at "
+        "non-singleton dimension 1",
+        r"must match (except in dimension|the (existing )?size)|same number of dimensions",
+        "A collate function joined tensors that differ along an axis that it does not pad.",
+        "05_padding.ipynb#Pad-to-the-batch", COLLATING,
+    ),
+    KnownError(
+        "normalize-meets-other-channels", "stack-size",
+        "RuntimeError: The size of tensor a (4) must match the size of tensor b (3) at "
+        "non-singleton dimension 0",
+        r"tensor a \([24]\) must match the size of tensor b \(3\) at non-singleton dimension 0"
+        r"|output with shape \[1, \d+, \d+\] doesn't match the broadcast shape \[3,",
+        "Normalize has three means, and met an image with other channels: an RGBA file has 4, and "
+        'a grey one has 1. Open each file with .convert("RGB").',
+        "03_resize.ipynb#Normalize-fails-on-one-file",
+    ),
+    KnownError(
+        "crop-larger-than-image", "stack-size",
+        "ValueError: Required crop size (224, 224) is larger than input image size (180, 240)",
+        r"crop size.{0,40} is larger than|crop size .{0,40}exceeds image",
+        "An image is smaller than the crop. Resize it first, or pass pad_if_needed=True.",
+        "04_crop.ipynb#Images-smaller-than-the-crop",
+    ),
+    KnownError(
+        "each-element-in-list", "list-length",
+        "RuntimeError: each element in list of batch should be of equal size",
+        r"each element in list of batch should be of equal size",
+        "A list in your samples, such as labels or annotations, differs in length between them.",
+        _COLLATE + "Unequal-lists-raise",
+    ),
+    KnownError(
+        "unable-to-create-tensor", "list-length",
+        "ValueError: Unable to create tensor, you should probably activate truncation and/or "
+        "padding with 'padding=True' 'truncation=True' to have batched tensors with the same "
+        "length.",
+        r"unable to create tensor|activate truncation and/or padding",
+        "A tokenizer or a collator could not make a tensor of one column.",
+        _TEXT + "One-fault-in-three-wordings",
+        details=(
+            (r"features \((input_ids|attention_mask|token_type_ids) in",
+             "It is {}, which is not padded. Pad in the collator, with DataCollatorWithPadding, or "
+             "pass padding=True where a whole batch is tokenized.", ""),
+            (r"features \((\w*(?:label|tag)\w*) in",
+             "It is {}. If there is a label for each token, pad them with -100, as "
+             "DataCollatorForTokenClassification and DataCollatorForSeq2Seq do with a column "
+             "called labels. If the labels are strings, map them to numbers.",
+             _TEXT + "Labels-need-padding-too"),
+            (r"features \((.{1,80}?) in this case",
+             "It is {}, which the collator does not pad, so turning padding on will not help. If "
+             "the model does not take it, as with raw text, drop it with remove_columns.",
+             _TEXT + "The-text-column-that-was-left-in"),
+        ),
+    ),
+    KnownError(
+        "no-padding-token", "list-length",
+        "ValueError: Asking to pad but the tokenizer does not have a padding token.",
+        r"tokenizer does not have a padding token",
+        "Set tokenizer.pad_token = tokenizer.eos_token, and check that the real end token keeps "
+        "its label.",
+        _TEXT + "Which-collator-for-which-task",
+    ),
+    KnownError(
+        "expected-sequence-of-length", "list-length",
+        "ValueError: expected sequence of length 12 at dim 1 (got 31)",
+        r"expected sequence of length \d+ at dim",
+        "Lists of different lengths were made into one tensor. Pad them in the collator.",
+        _TEXT + "One-fault-in-three-wordings",
+    ),
+    KnownError(
+        "batch-must-contain-tensors", "unbatchable-type",
+        "TypeError: default_collate: batch must contain tensors, numpy arrays, numbers, dicts or "
+        "lists; found <class 'PIL.Image.Image'>",
+        r"batch must contain tensors",
+        "A sample holds a value that default_collate has no rule for.",
+        _COLLATE + "Some-types-are-refused",
+        details=(
+            (r"found .{0,8}PIL", "It is a PIL image. Add v2.ToImage() or ToTensor().", ""),
+            (r"found .{0,8}NoneType", "It is None. Return a neutral value, or drop the sample.",
+            ""),
+            (r"found .{0,30}Path", "It is a path. Return str(path).", ""),
+            (r"found (?:object|<U\d)", "It is an array of objects or text, as a table of mixed "
+             "columns gives. Use .astype(np.float32) on the numbers.",
+             _COLLATE + "Found-object-or-found-a-dataset"),
+            (r"found .{0,8}torch_geometric", "It is a graph. Use "
+            "torch_geometric.loader.DataLoader.",
+             "15_beyond_photos.ipynb#Graphs"),
+            (r"found <class '([\w.]{0,80}(?:[Dd]ata[Ss]et|Subset|Folder)\w{0,40})'",
+             "It is {}, so the loader got a list of datasets. Join them with ConcatDataset.",
+             _COLLATE + "Found-object-or-found-a-dataset"),
+            (r"found <(?:class|type) '([\w.]{1,80})", "It is {}. Return tensors or a dict.", ""),
+        ),
+    ),
+    KnownError(
+        "expected-tensor-as-element", "unbatchable-type",
+        "TypeError: expected Tensor as element 1 in argument 0, but got NoneType",
+        r"expected tensor as element \d+|has no attribute 'numel'",
+        "A field is a tensor in the batch's first sample, and something else in a later one.",
+        _COLLATE + "Some-types-are-refused", NOT_ELSEWHERE,
+    ),
+    KnownError(
+        "none-in-a-batch", "unbatchable-type",
+        "TypeError: 'NoneType' object is not subscriptable",
+        r"NoneType'?\b(?!'? object is not callable)",
+        "A sample, or a part of one, is None. The loader does not skip those.",
+        _CUSTOM + "Dropping-samples-that-will-not-load", COLLATING,
+    ),
+    KnownError(
+        "numbers-among-other-types", "unbatchable-type",
+        "TypeError: new(): invalid data type 'str'",
+        r"invalid data type|too many dimensions 'str'|must be real number|could not infer dtype"
+        r"|cannot be interpreted as an integer|can't convert np\.ndarray of type",
+        "A field is a number in the batch's first sample, and something else in a later one.",
+        _COLLATE + "Some-types-are-refused", COLLATING,
+    ),
+    KnownError(
+        "key-error", "missing-key",
+        "KeyError: 'weight'",
+        r"KeyError: (?!Caught|\d)",
+        "The batch's first sample has a key that a later one lacks. Give every sample every key.",
+        _COLLATE + "The-first-sample-decides-the-keys", COLLATING,
+        ((r"KeyError: ('.{1,80}?')", "Here it is {}.", ""),),
+    ),
+    KnownError(
+        "zip-object-is-not-callable", "collate-fn-misuse",
+        "TypeError: 'zip' object is not callable",
+        r"'zip' object is not callable",
+        "The loader was given the result of your collate function. Pass its name, with no "
+        "parentheses.",
+        _CUSTOM + "Three-broken-versions",
+    ),
+    KnownError(
+        "object-is-not-callable", "collate-fn-misuse",
+        "TypeError: 'tuple' object is not callable",
+        r"object is not callable",
+        "collate_fn is not a function. Pass the function's name, with no parentheses.",
+        _CUSTOM + "Three-broken-versions", COLLATING,
+    ),
+    KnownError(
+        "collate-fn-arguments", "collate-fn-misuse",
+        "TypeError: collate_fn() missing 1 required positional argument: 'batch'",
+        r"collat[\w.]{0,60}\(\) (missing|takes|got)"
+        r"|missing 1 required positional argument: 'batch'",
+        _ONE_ARGUMENT,
+        _CUSTOM + "Three-broken-versions",
+    ),
+    KnownError(
+        "positional-arguments", "collate-fn-misuse",
+        "TypeError: pad_batch() missing 1 required positional argument: 'size'",
+        r"positional argument",
+        _ONE_ARGUMENT,
+        _CUSTOM + "Three-broken-versions", COLLATING,
+    ),
+    KnownError(
+        "too-many-values-to-unpack", "collate-fn-misuse",
+        "ValueError: too many values to unpack (expected 2)",
+        r"values to unpack|indices must be integers|KeyError: \d"
+        r"|'list' object has no attribute '(items|keys|shape|size)'",
+        "The collate function misreads its argument, which is a list of samples. "
+        "Regroup them by field with zip(*batch).",
+        _CUSTOM + "Three-broken-versions", COLLATING,
+    ),
+    KnownError(
+        "cant-pickle", "worker-pickle",
+        "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'",
+        r"can't pickle|can't get local object|cannot pickle|cannot be pickled",
+        "Spawned workers are sent the dataset and the collate function by pickle. A lambda, a "
+        "nested function or an open file cannot be sent.",
+        _SPAWN, NOT_ELSEWHERE,
+    ),
+    KnownError(
+        "cant-get-attribute", "worker-pickle",
+        "AttributeError: Can't get attribute 'MyDataset' on <module '__main__' (built-in)>",
+        r"can't get attribute|module '__main__' has no attribute",
+        "A spawned worker cannot import a class or function that a notebook's cell defined. "
+        "Move it into a file.",
+        _SPAWN, NOT_ELSEWHERE,
+    ),
+    KnownError(
+        "bootstrapping-phase", "worker-pickle",
+        "RuntimeError: An attempt has been made to start a new process before the current process "
+        "has finished its bootstrapping phase.",
+        r"attempt has been made to start a new process",
+        'Each spawned worker imports your script. Put the loop under if __name__ == "__main__".',
+        _SPAWN,
+    ),
+    KnownError(
+        "worker-exited-unexpectedly", "worker-pickle",
+        "RuntimeError: DataLoader worker (pid(s) 1234) exited unexpectedly",
+        r"DataLoader worker \(pid\(s\) [\d, ]+\) exited unexpectedly",
+        "A worker died. In a notebook on Windows or macOS, it usually could not import a class "
+        "from a cell. Elsewhere it may have run out of memory. Set num_workers=0 to tell.",
+        _SPAWN, NOT_ELSEWHERE,
+    ),
+    KnownError(
+        "list-has-no-attribute-to", "list-to-device",
+        "AttributeError: 'list' object has no attribute 'to'",
+        r"'(list|tuple|dict|str)' object has no attribute '(to|cuda)'",
+        "That part of the batch is not a tensor. Move each tensor inside it by itself.",
+        _CUSTOM + "A-list-has-no-to-method",
+    ),
+    KnownError(
+        "only-one-element-tensors", "list-to-device",
+        "ValueError: only one element tensors can be converted to Python scalars",
+        r"ValueError: only one element tensors can be converted",
+        "torch.tensor was given a list of tensors. Keep the list, and move each tensor by itself.",
+        _CUSTOM + "A-list-has-no-to-method",
+    ),
+    KnownError(
+        "lightning-cannot-inject-a-sampler", "sampler-arguments",
+        "TypeError: Lightning can't inject a (distributed) sampler into your batch sampler",
+        r"can't inject a \(distributed\) sampler|inject a modified sampler|if lightning passed it",
+        "Lightning tried to build your batch sampler again. Set use_distributed_sampler=False, "
+        "and share the batches among the ranks in your sampler.",
+        "14_lightning_and_accelerate.ipynb#Lightning-replaces-the-sampler",
+    ),
+    KnownError(
+        "stream-takes-no-sampler", "sampler-arguments",
+        "ValueError: DataLoader with IterableDataset: expected unspecified batch_sampler option",
+        r"IterableDataset: expected unspecified",
+        "A stream has no indices, so it takes no sampler and no shuffle. Do both in a buffer.",
+        "15_beyond_photos.ipynb#Bucket-a-stream-through-a-buffer",
+    ),
+    KnownError(
+        "mutually-exclusive", "sampler-arguments",
+        "ValueError: batch_sampler option is mutually exclusive with batch_size, shuffle, sampler, "
+        "and drop_last",
+        r"(sampler|batch_size=None).{0,80}mutually exclusive",
+        "Two of the DataLoader's arguments decide the same thing, as a batch sampler and "
+        "batch_size do. Leave out those that the message names last.",
+        "07_bucketing.ipynb#Reshuffle-each-epoch",
+    ),
+    KnownError(
+        "cat-in-dimension-0", "stack-size",
+        "RuntimeError: Sizes of tensors must match except in dimension 0. Expected size 12 but got "
+        "size 31 for tensor number 1 in the list.",
+        r"must match except in dimension 0",
+        "A torch.cat joined tensors that differ along a later axis. If it is in a collate "
+        "function, the samples differ in size or length: pad them first. If it is in the model or "
+        "the loop, two results do. The line above the error in the traceback says which.",
+        "05_padding.ipynb#Pad-to-the-batch", ("loading", "script", "unknown"),
+    ),
+    KnownError(
+        "must-match-except-in-dimension-1", "model-shape",
+        "RuntimeError: Sizes of tensors must match except in dimension 1. Expected size 45 but got "
+        "size 44 for tensor number 1 in the list.",
+        r"must match except in dimension|size of tensor a \(\d+\) must match",
+        "Tensors of different sizes were joined. In a model, as at a U-Net's skip connection, pad "
+        "the input to a multiple of its stride. In a collate function, pad the samples first.",
+        _U_NET, ("elsewhere", "script", "unknown"),
+    ),
+    KnownError(
+        "sides-must-be-divisible", "model-shape",
+        "RuntimeError: Wrong input shape height=375, width=500. Expected image height and width "
+        "divisible by 32.",
+        r"(height|width).{0,60}divisible by",
+        "The batch is sound, but the model halves it several times. Pad the images to the multiple "
+        "that the message names.",
+        _U_NET,
+    ),
+    KnownError(
+        "image-size-does-not-match-model", "model-shape",
+        "ValueError: Input image size (300*400) doesn't match model (224*224).",
+        r"input (image size|height|width) \(.{1,20}\) doesn't match model"
+        r"|wrong image (height|width)",
+        "The batch is sound, but a vision transformer takes the one size that it was trained on. "
+        "Resize and crop to it, or pass interpolate_pos_encoding=True where the model has that.",
+        "04_crop.ipynb#Resize-and-then-crop",
+        details=((r"(?:match model \(|Expected )(\d+)", "This one takes {} pixels a side.", ""),),
+    ),
+    KnownError(
+        "input-and-target-batch-sizes", "model-shape",
+        "ValueError: Expected input batch_size (28) to match target batch_size (24).",
+        r"expected input batch_size \(\d+\) to match target",
+        "The loss got more or fewer outputs than labels. With a label for each token, pad the "
+        "labels to the inputs' length, with -100. With images, a view(-1, n) may have met "
+        "another size.",
+        _TEXT + "Labels-need-padding-too",
+    ),
+    KnownError(
+        "mat1-and-mat2", "model-shape",
+        "RuntimeError: mat1 and mat2 shapes cannot be multiplied (16x784 and 400x120)",
+        r"mat1 and mat2 shapes cannot|size mismatch, m1|mat1 dim 1 must match mat2"
+        r"|shape '\[-?\d+, -?\d+\]' is invalid for input",
+        "The loader is not at fault: a linear layer or a view() expects inputs of another size.",
+        "09_models_for_any_size.ipynb#Flatten-fixes-the-input-size",
+    ),
+    KnownError(
+        "expected-input-channels", "model-shape",
+        "RuntimeError: Given groups=1, weight of size [64, 3, 7, 7], expected "
+        "input[8, 1, 224, 224] to have 3 channels, but got 1 channels instead",
+        r"expected input ?\[[\d, ]+\] to have \d+ channels",
+        "The batch has other channels than the model takes: the images are grey or RGBA, or have "
+        "their channels last.",
+        "03_resize.ipynb#A-resize-cannot-mend-channels",
+    ),
+    KnownError(
+        "expected-3d-or-4d-input", "model-shape",
+        "RuntimeError: Expected 3D (unbatched) or 4D (batched) input to conv2d, but got input of "
+        "size: [8, 1, 3, 224, 224]",
+        r"\(batched\) input to conv|dimensional input for \d-dimensional weight",
+        "The batch has an axis too many or too few. The loader adds the batch axis, so an image "
+        "should leave the dataset as (channels, height, width).",
+        _COLLATE + "From-indices-to-a-batch",
+    ),
+    KnownError(
+        "input-and-target-sizes", "model-shape",
+        "RuntimeError: size mismatch (got input: [2, 3, 224, 224] , target: [2, 375, 500]",
+        r"size mismatch \(got input|input and target batch or spatial sizes don't match",
+        "The loss got a mask of another size than the model's output. Resize it with its image.",
+        "03_resize.ipynb#Let-torchvision-move-them-together",
+    ),
+    KnownError(
+        "frozen-dataclass", "dtype",
+        "ValueError: A frozen dataclass was passed to apply_to_collection but this is not allowed.",
+        r"a frozen dataclass was passed",
+        "Lightning casts a batch by setting its fields. Leave out frozen=True, or return a dict.",
+        "14_lightning_and_accelerate.ipynb#Lightning-moves-and-casts-the-batch",
+    ),
+    KnownError(
+        "cant-be-cast", "dtype",
+        "TypeError: torch.cat(): input types can't be cast to the desired output type Byte",
+        r"can't be cast to the desired output type|scalar type \w+ for sequence element",
+        "A field has different dtypes in different samples, and a worker casts all to the first's.",
+        _COLLATE + "A-worker-casts-to-the-first-dtype", NOT_ELSEWHERE,
+    ),
+    KnownError(
+        "double-and-float", "dtype",
+        "RuntimeError: mat1 and mat2 must have the same dtype, but got Double and Float",
+        r"(same dtype|scalar type|input type|found dtype).{0,40}double",
+        "The batch is float64, as Python floats and NumPy arrays make it, and the model is "
+        "float32.",
+        _COLLATE + "Python-floats-become-float64",
+    ),
+    KnownError(
+        "bytes-and-float", "dtype",
+        "RuntimeError: Input type (unsigned char) and bias type (float) should be the same",
+        r"(same dtype|scalar type|input type)(?=.{0,80}float).{0,40}(unsigned char|byte)",
+        "The images are still bytes. Add v2.ToDtype(torch.float32, scale=True) to the transforms.",
+        "00_start_here.ipynb#The-quick-fix",
+    ),
+    KnownError(
+        "negative-strides", "strides",
+        "ValueError: At least one stride in the given numpy array is negative, and tensors with "
+        "negative strides are not currently supported.",
+        r"strides? (in|of) (the|a) given numpy array (is|are) negative|negative strides",
+        "An array was reversed, as by [::-1] or np.flip. Return array.copy() from the dataset.",
+        _COLLATE + "Flipped-arrays-are-refused",
+    ),
+]  # fmt: skip

@@ -1,0 +1,36 @@
+"""Lay out text and links, for a terminal or a page. A user's own text stays plain in both."""
+
+import os
+import re
+from html import escape
+from textwrap import fill, indent
+
+SITE = ""  # the course's website, once it is published
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which could otherwise steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def wrap(text: str, margin: str = "") -> str:
+    """Break lines, but not inside a shape."""
+    glued = re.sub(r"[\[(][\d, ]+[\])]", lambda shape: shape[0].replace(" ", "\0"), printable(text))
+    lines = fill(glued, 80 - len(margin), break_long_words=False, break_on_hyphens=False)
+    return indent(lines.replace("\0", " "), margin)
+
+
+def address(lesson: str) -> str:
+    """A section on the website if there is one, and else relative to the lessons' folder."""
+    site = os.environ.get("BATCHLAB_SITE", SITE).rstrip("/")
+    return f"{site}/notebooks/{lesson.replace('.ipynb', '.html')}" if site else lesson
+
+
+def link(lesson: str) -> str:
+    file, _, anchor = lesson.partition("#")
+    title = f"{anchor.replace('-', ' ')}, in lesson {file[:2]}"
+    return f'<a href="{escape(address(lesson))}">{escape(title)}</a>'

@@ -1,0 +1,148 @@
+"""Steps that join one field's values in their own way, beside the collate function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.data import default_collate
+
+from batchlab.batching.collate import Collate, spell
+from batchlab.batching.padding import pad
+from batchlab.fixes.edits import Edit, Step, as_tensor, same_kind
+from batchlab.fixes.fields import ABSENT, get, leaves, mapped, parts, path_of, put
+
+
+@dataclass(frozen=True)
+class Join(Step):
+    field: Any
+
+    def __call__(self, values: list[Any]) -> Any:
+        raise NotImplementedError
+
+
+class KeepList(Join):
+    """a list, with one entry for each sample"""
+
+    def __call__(self, values: list[Any]) -> Any:
+        return values
+
+
+class Concatenate(Join):
+    """all the rows, end to end"""
+
+    def __call__(self, values: list[Any]) -> Any:
+        return torch.cat([torch.atleast_2d(as_tensor(value)) for value in values])
+
+
+class JoinGraphs(Join):
+    """as torch_geometric's own loader does"""
+
+    def __call__(self, values: list[Any]) -> Any:
+        return import_module("torch_geometric.data").Batch.from_data_list(values)
+
+
+@dataclass(frozen=True)
+class Pad(Join):
+    """a Padded, with .data, .mask and .sizes"""
+
+    dims: tuple[int, ...]
+    value: float = 0
+    plain: bool = False  # a tensor, where the batch has a mask of its own
+
+    def __call__(self, values: list[Any]) -> Any:
+        tensors = [as_tensor(value) for value in values]
+        if self.value < 0:  # bytes cannot hold -100
+            tensors = [t if t.is_floating_point() else t.long() for t in tensors]
+        dtype = max(tensors, key=Tensor.numel).dtype  # an empty list has none of its own
+        padded = pad(
+            [t if t.numel() else t.to(dtype) for t in tensors], self.dims, value=self.value
+        )
+        return padded.data if self.plain else padded
+
+
+@dataclass(frozen=True)
+class PadSamples(Step):
+    """pads before your collate function, which gets no mask"""
+
+    field: Any
+    dims: tuple[int, ...]
+    value: float = 0
+
+    def __call__(self, samples: list[Any]) -> list[Any]:
+        values = [get(sample, self.field) for sample in samples]
+        rows = Pad(self.field, self.dims, self.value, plain=True)(values)
+        padded = [r.tolist() if parts(v) else same_kind(r, v) for r, v in zip(rows, values)]
+        return [put(sample, self.field, value) for sample, value in zip(samples, padded)]
+
+
+@dataclass(frozen=True)
+class DefaultCollate(Step):
+    """in place of your collate function"""
+
+
+@dataclass(frozen=True)
+class FixedCollate:
+    """A collate function with steps around it."""
+
+    collate: Callable[[Any], Any]
+    steps: tuple[Step, ...] = ()
+    is_batched: bool = True  # at batch_size=None it gets one sample, and not a list
+
+    def __call__(self, batch: Any) -> Any:
+        return self.join([self.edit(sample) for sample in (batch if self.is_batched else [batch])])
+
+    @property
+    def base(self) -> Callable[[Any], Any]:
+        return default_collate if DefaultCollate() in self.steps else self.collate
+
+    @property
+    def joins(self) -> list[Join]:
+        return [step for step in self.steps if isinstance(step, Join)]
+
+    def edit(self, sample: Any) -> Any:
+        for step in self.steps:
+            sample = step(sample) if isinstance(step, Edit) else sample
+        return sample
+
+    def join(self, samples: list[Any], stand_in: int = 0) -> Any:
+        if not self.is_batched:
+            return self.base(samples[0])
+        for step in self.steps:
+            samples = step(samples) if isinstance(step, PadSamples) else samples
+        if not self.joins:
+            return self.base(samples)
+        if self.base is default_collate:
+            return Collate({path_of(join.field): join for join in self.joins})(samples)
+        # The user's function gets one sample's value in all, and what it stacks is then replaced.
+        columns = {join: [get(sample, join.field) for sample in samples] for join in self.joins}
+        for join, values in columns.items():
+            samples = [put(s, join.field, mapped(values[stand_in], lambda x: x)) for s in samples]
+        batch = self.base(samples)
+        for join, values in columns.items():
+            place = _place_of(batch, join.field, values[stand_in], len(values))
+            batch = put(batch, place, _aligned(join, values, get(batch, "attention_mask")))
+        return batch
+
+
+def _place_of(batch: Any, field: Any, value: Any, count: int) -> Any:
+    """Where the batch holds `count` copies of the value, under the field's name or another."""
+    wanted = as_tensor(value).double().expand(count, *as_tensor(value).shape)
+    for place, leaf in [(field, get(batch, field)), *leaves(batch)]:
+        if hasattr(leaf, "dtype") and leaf.shape == wanted.shape:  # noqa: SIM102
+            if torch.allclose(as_tensor(leaf).double(), wanted, equal_nan=True):
+                return place
+    raise ValueError(f"the collate function does more to {spell(path_of(field))} than stack it")
+
+
+def _aligned(join: Join, values: list[Any], mask: Any) -> Any:
+    """Put a value for each token where a tokenizer's collator put the tokens, on either side."""
+    joined = join(values)
+    is_per_token = isinstance(join, Pad) and join.plain and mask is not ABSENT
+    if not is_per_token or mask.sum(dim=1).tolist() != [len(value) for value in values]:
+        return joined
+    aligned = joined.new_full((*mask.shape, *joined.shape[2:]), getattr(join, "value", 0))
+    aligned[mask.bool()] = torch.cat([row[: len(value)] for row, value in zip(joined, values)])
+    return aligned

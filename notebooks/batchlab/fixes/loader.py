@@ -1,0 +1,109 @@
+"""Put steps into a copy of a loader. Two of the steps change which samples share a batch."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch.utils.data import BatchSampler, DataLoader
+
+from batchlab.fixes.edits import Step
+from batchlab.fixes.fields import get
+from batchlab.fixes.joins import FixedCollate
+
+
+@dataclass(frozen=True)
+class Skip(Step):
+    """leaves these samples out"""
+
+    indices: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class GroupByShape(Step):
+    """batches of one shape; reads each sample once now"""
+
+    fields: tuple[Any, ...]
+
+    def key(self, sample: Any) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(np.shape(get(sample, field))) for field in self.fields)
+
+
+def applied(loader: Any) -> tuple[Step, ...]:
+    """The steps that a loader already has."""
+    steps: tuple[Step, ...] = getattr(loader, "batchlab_steps", ())
+    return steps
+
+
+def apply(loader: DataLoader[Any], *steps: Step) -> DataLoader[Any]:
+    """A loader like this one, with those of the steps that it lacks. It shares the dataset."""
+    if not isinstance(loader, DataLoader):
+        raise TypeError(f"apply takes a DataLoader, but got {loader!r}")
+    new = tuple(step for step in steps if step not in applied(loader))
+    fixed = copy.copy(getattr(loader, "base_dataloader", loader))  # accelerate wraps the real one
+    settings = vars(fixed)  # a DataLoader refuses to have these set
+    settings.update(batchlab_steps=applied(loader) + new, _iterator=None)
+    collate = fixed.collate_fn
+    collate = collate.collate if isinstance(collate, FixedCollate) else collate
+    collate = FixedCollate(collate, applied(fixed), fixed.batch_sampler is not None)
+    if not all(isinstance(step, Skip | GroupByShape) for step in applied(fixed)):
+        fixed.collate_fn = collate
+    for step in new:
+        batches = settings["batch_sampler"]
+        if isinstance(step, Skip):
+            settings["batch_sampler"] = _Regrouped(batches, {*step.indices}, {})
+        elif isinstance(step, GroupByShape):
+            skipped: set[int] = getattr(batches, "skipped", set())
+            indices = [i for i in range(len(settings["dataset"])) if i not in skipped]
+            samples = DataLoader(
+                fixed.dataset,
+                batch_sampler=[[index] for index in indices],
+                collate_fn=_Shapes(collate, step),
+                num_workers=fixed.num_workers,
+                worker_init_fn=fixed.worker_init_fn,
+            )
+            settings["batch_sampler"] = _Regrouped(batches, skipped, dict(zip(indices, samples)))
+    return fixed
+
+
+@dataclass
+class _Shapes:
+    collate: FixedCollate
+    step: GroupByShape
+
+    def __call__(self, batch: list[Any]) -> Any:
+        return self.step.key(self.collate.edit(batch[0]))
+
+
+class _Regrouped:
+    """Another batch sampler's indices, in its order, less some, in batches that share a key."""
+
+    def __init__(self, batches: Any, skipped: set[int], keys: dict[int, Any]) -> None:
+        self.batches: Any = batches
+        self.skipped, self.keys = skipped, keys
+        if isinstance(batches, _Regrouped):
+            vars(self).update(vars(batches), skipped=batches.skipped | skipped, keys=keys)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("sampler", "set_epoch", "batch_size", "drop_last"):
+            raise AttributeError(name)
+        return getattr(self.batches, name)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        if type(self.batches) is not BatchSampler:  # its batches are the user's choice
+            kept = ([i for i in batch if int(i) not in self.skipped] for batch in self.batches)
+            yield from filter(None, kept)
+            return
+        waiting: dict[Any, list[int]] = {}
+        for index in self.batches.sampler:
+            if int(index) not in self.skipped:
+                key = self.keys.get(int(index))
+                waiting.setdefault(key, []).append(index)
+                if len(waiting[key]) == self.batches.batch_size:
+                    yield waiting.pop(key)
+        if not self.batches.drop_last:
+            yield from waiting.values()
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

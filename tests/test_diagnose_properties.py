@@ -1,0 +1,113 @@
+"""What holds for any loader, tried on seeded random ones."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from batchlab import diagnose, fixes
+from batchlab.fixes.fields import ABSENT, get, leaves, path_of
+from fix_cases import tensors
+from loader_cases import keep_separate
+from more_loader_cases import stack_images
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # torch's, on such samples
+
+
+def invent(rng, depth=2):
+    if depth and rng.random() < 0.4:
+        parts = [invent(rng, depth - 1) for _ in range(rng.randint(0, 3))]
+        return rng.choice([parts, tuple(parts), dict(zip("abc", parts))])
+    shape = rng.choices([0, 1, 3, 4, 9, 70], k=rng.randint(0, 3))
+    arrays = [torch.zeros(shape), torch.zeros(shape).long(), np.zeros(shape, np.uint8)]
+    return rng.choice([*arrays, *arrays, None, 1, 0.5, "a", [1] * rng.randint(0, 6)])
+
+
+@pytest.mark.parametrize("collate", [None, list, keep_separate, stack_images])
+def test_if_a_report_is_ok_or_has_a_fix_then_real_epochs_run(collate):
+    verdicts = set()
+    for seed in range(300):
+        rng = random.Random(seed)
+        kinds = [(invent(rng), invent(rng)) for _ in range(2)]
+        kinds.append((kinds[0][0], kinds[1][1]))
+        samples = rng.choices(kinds, [4, 1, 1], k=6)
+        loader = DataLoader(
+            samples, 3, True, collate_fn=collate, generator=torch.Generator().manual_seed(seed)
+        )
+        report = diagnose(loader)
+        verdicts.add(report.ok)
+        for finding in report.findings + report.warnings:
+            compile(finding.fix, "fix", "exec")
+        if (sound := loader if report.ok else report.fixed_loader()) is not None:
+            for _ in range(4):
+                assert list(sound), seed
+    assert verdicts == {True, False}
+
+
+def records(seed, names="pqr", side=24):
+    """Dicts of up to three fields, each of which is ragged or not, with values of its own."""
+    rng, values = random.Random(seed), torch.Generator().manual_seed(seed)
+    forms = [(None,), (None, 4), (None, side), (side, None), (3, None, None), (1, side, None),
+             (2, None), (None, 3, side, side), (1, side, side, None), (side,)]  # fmt: skip
+    chosen = [(rng.choice(forms), rng.random() < 0.6) for _ in range(rng.randint(1, 3))]
+
+    def field(form, is_ragged):
+        shape = [n or (rng.randint(9, 30) if is_ragged else 12) for n in form]
+        return 1 + torch.rand(shape, generator=values)
+
+    return [{name: field(*kind) for name, kind in zip(names, chosen)} for _ in range(8)]
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_a_fixed_loader_keeps_every_value_that_it_does_not_say_it_changes(seed):
+    samples = records(
+        seed, random.Random(seed).sample(["image", "boxes", "x", "audio", "video"], 3)
+    )
+    if (fixed := diagnose(DataLoader(samples, 4)).fixed_loader()) is None:
+        return
+    edits = [step for step in fixed.batchlab_steps if isinstance(step, fixes.edits.Edit)]
+    named = [[e.field, *getattr(e, "images", ()), *getattr(e, "coordinates", ())] for e in edits]
+    changed = {path_of(field) for fields in named for field in fields}
+    for path, _ in leaves(samples[0]):
+        values = [get(batch, path) for batch in fixed]
+        assert all(value is not ABSENT for value in values)
+        after = torch.cat([tensor.flatten() for tensor in tensors(values)])
+        before = torch.cat([get(sample, path).flatten() for sample in samples])
+        if path in changed:
+            assert after[after != 0].mean() == pytest.approx(before.mean(), rel=0.9)
+        else:
+            assert torch.equal(after.sort().values, before.sort().values)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_neither_a_keys_name_nor_a_steady_side_decides_ok(seed):
+    is_ragged = len({tuple(v.shape for v in sample.values()) for sample in records(seed)}) > 1
+    words = ["melanoma", "image", "tokens", "boxes", "size", "label", "points", "video", "ü 1"]
+    for side in (5, 24, 80, 128):
+        names = random.Random(f"{seed} {side}").sample(words, 3)
+        assert diagnose(DataLoader(records(seed, names, side), 4)).ok == (not is_ragged)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "'); import os; ('",
+        '"""',
+        "a\nraise SystemExit",
+        "\\",
+        "{e.at}",
+        "#\r1/0",
+        "\udcff",
+        (1, 2),
+        7,
+    ],
+)
+def test_a_hostile_key_stays_text_in_the_fix(key):
+    samples = [{key: torch.ones(n), "file": f"{key}.png"} for n in (20, 30, 40)]
+    report = diagnose(DataLoader(samples, 3))
+    for fix in (report.fix, report.findings[0].fix):
+        exec(fix, names := {"loader": DataLoader(samples, 3)})
+        assert names.keys() == {"loader", "fixes", "__builtins__"}
+        assert next(iter(names["loader"]))[key].lengths.tolist() == [20, 30, 40]
