@@ -19,6 +19,7 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from batchlab import BucketBatchSampler, diagnose
+from fix_cases import tensors
 from loader_cases import Samples, keep_separate
 from more_loader_cases import stack_images
 
@@ -412,3 +413,43 @@ def test_a_collate_function_that_takes_lengths_from_a_field_is_not_fed_a_stand_i
 
     fixed = diagnose(DataLoader([torch.ones(n, 4) for n in (2, 5, 3)], 3, collate_fn=collate))
     assert fixed.fixed_loader() is None
+
+
+def test_a_stream_with_workers_and_no_length():
+    stream = Stream(lambda: (torch.ones(20 + n, 2, 9) for n in range(8)))
+    fixed = diagnose(DataLoader(stream, 4, num_workers=1)).fixed_loader()
+    assert [len(x) for batch in fixed for x in tensors(batch)] == list(range(20, 28))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [lambda size: torch.full((2, *size), 5.0), lambda size: torch.rand(3, *size).round() * 9,
+     lambda size: torch.full((1, *size), 7.0), lambda size: torch.tensor([9.0, 5, 12, 7])],
+)  # fmt: skip
+def test_a_photo_is_not_resized_beside_a_field_of_unknown_meaning(other):
+    sizes = [(30, 40), (44, 28), (36, 36), (25, 50)]
+    samples = [(torch.rand(3, *size), other(size)) for size in sizes]
+    [batch] = diagnose(DataLoader(samples, 4)).fixed_loader()
+    for field in (0, 1):
+        found = batch[field].unpad() if hasattr(batch[field], "unpad") else list(batch[field])
+        torch.testing.assert_close(found, [sample[field] for sample in samples])
+
+
+def test_no_band_and_no_digit_is_lost():
+    tiles = [{"image": 9000 * torch.rand(3 + (i == 2), 16, 16)} for i in range(8)]
+    assert diagnose(tiles).fixed_loader() is None
+    rows = [np.array([1_700_000_001 + i, 0.5], dtype=object) for i in range(4)]
+    [batch] = diagnose(rows).fixed_loader()
+    assert batch.tolist() == [row.tolist() for row in rows]
+
+
+@pytest.mark.parametrize("measures", [False, True])
+def test_samples_are_padded_first_only_for_a_collate_function_that_measures_nothing(measures):
+    def collate(batch):
+        return torch.stack(batch).unsqueeze(1) * 2, [len(x) * measures for x in batch]
+
+    fixed = diagnose(DataLoader([torch.ones(n) for n in (20, 50, 30)], 3, collate_fn=collate))
+    if measures:
+        assert fixed.fixed_loader() is None
+    else:
+        assert next(iter(fixed.fixed_loader()))[0].sum(dim=(1, 2)).tolist() == [40, 100, 60]

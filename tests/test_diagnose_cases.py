@@ -83,8 +83,12 @@ def test_the_fix_runs_as_pasted_twice_and_leaves_the_first_loader_alone(case):
 
 @pytest.mark.parametrize("step", [fixes.ToRGB, fixes.MoveChannels, fixes.Cast, fixes.ToTensor])
 def test_a_fix_that_zeroed_the_image_would_be_caught(step, monkeypatch):
-    names = {fixes.ToRGB: "grayscale_among_rgb", fixes.MoveChannels: "permute_in_one_branch_only",
-             fixes.Cast: "byte_images_among_floats", fixes.ToTensor: "images_never_become_tensors"}  # fmt: skip
+    names = {
+        fixes.ToRGB: "grayscale_among_rgb",
+        fixes.MoveChannels: "permute_in_one_branch_only",
+        fixes.Cast: "byte_images_among_floats",
+        fixes.ToTensor: "images_never_become_tensors",
+    }
     [case] = [case for case in CASES if case.name == names[step]]
 
     def brightness():

@@ -86,6 +86,13 @@ def test_malformed_exif_does_not_make_an_image_broken(tmp_path, exif, suffix):
     assert image_sizes([path], apply_exif_orientation=True).tolist() == [[20, 30]]
 
 
+def test_masks_beside_their_photos_are_not_to_be_made_rgb(tmp_path):
+    for number in range(3):
+        save(tmp_path / f"images/{number}.jpg")
+        save(tmp_path / f"masks/{number}.png", "P")
+    assert diagnose(tmp_path).ok
+
+
 def test_a_heic_file_is_not_called_damaged(tmp_path):
     (tmp_path / "a.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     [finding] = diagnose(tmp_path).findings

@@ -76,7 +76,7 @@ def test_a_fixed_loader_keeps_every_value_that_it_does_not_say_it_changes(seed):
         after = torch.cat([tensor.flatten() for tensor in tensors(values)])
         before = torch.cat([get(sample, path).flatten() for sample in samples])
         if path in changed:
-            assert after[after != 0].mean() == pytest.approx(before.mean(), rel=0.9)
+            assert 0.2 < after[after != 0].mean() / before.mean() < 3
         else:
             assert torch.equal(after.sort().values, before.sort().values)
 

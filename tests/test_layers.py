@@ -24,6 +24,7 @@ def test_only_what_is_needed_is_imported(code, unwanted):
     [
         ("batching", set()),
         ("errors", set()),
+        ("checking", {"batching", "errors"}),
         ("fixes", {"batching"}),
         ("diagnosis", {"batching", "errors", "fixes"}),
     ],

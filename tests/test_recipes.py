@@ -67,6 +67,7 @@ def test_every_recipe_runs_in_a_fresh_process_without_batchlab(tmp_path):
     examples, coins = write_examples(tmp_path), data_path("coins")
     paths = {
         "classification_loader": [data_path("wardrobe")],
+        "bucket_loader": [data_path("downloads")],
         "segmentation_loader": [coins / "images", coins / "masks"],
         "coco_loader": [data_path("receipts"), examples / "coco.json"],
         "yolo_loader": [coins / "images", examples / "yolo"],
@@ -163,6 +164,19 @@ def test_masks_that_are_nearly_binary_are_warned_of_and_may_lie_beside_their_ima
     soft.save(tmp_path / "a_mask.png")
     with pytest.warns(UserWarning, match="soft edges"):
         recipe("segmentation_loader", tmp_path, tmp_path)
+
+
+def test_buckets_keep_proportions_and_give_every_image_once_in_a_new_order(tmp_path):
+    save_all_kinds(tmp_path / "wide")
+    for number in range(5):
+        Image.fromarray(GREYS.T).save(litter(tmp_path / "tall", ".png") / f"{number}.png")
+    loader = recipe("bucket_loader", tmp_path, batch_size=4, pixels=64 * 128)
+    shapes = [
+        (list(images.shape[2:]), label) for images, labels in loader for label in labels.tolist()
+    ]
+    assert sorted(shapes) == [([64, 128], 1)] * 9 + [([128, 64], 0)] * 5 and len(loader) == 5
+    assert_is_the_picture(loader.dataset[13][0][:, :, 16::32].repeat_interleave(16, 2)[:, ::2])
+    assert len({str(list(loader.batch_sampler)) for _ in range(4)}) > 1
 
 
 def test_splits_are_no_classes_and_share_their_numbers(tmp_path):

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import ExifTags, Image
+from torch import nn
+from torchvision import models
 
+from batchlab import pad
 from tools.taught import definitions
 
 GREYS = np.tile(np.repeat(np.uint8([0, 85, 170, 255]), 8), (16, 1))
@@ -80,3 +83,46 @@ def test_every_plan_yields_each_index_once(count):
     ]:
         assert sorted(index for batch in plan for index in batch) == list(range(count))
         assert all(plan)
+
+
+def with_lively_norms(model):
+    """Untrained, a deep network gives nearly the same output for anything."""
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = 1
+    with torch.no_grad():
+        model(torch.rand(4, 3, 64, 64))
+    return model.eval()
+
+
+def small(*layers):
+    return nn.Sequential(nn.Conv2d(3, 4, 3, 2, 1), *layers, nn.AdaptiveAvgPool2d(2), nn.Flatten())
+
+
+PHOTOS = [torch.rand(3, *size) for size in [(65, 96), (96, 70), (77, 77)]]
+
+
+@pytest.mark.parametrize(
+    "name", ["resnet18", "mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0", "convnext_tiny"]
+)
+@torch.no_grad()
+def test_run_masked_is_exact(name):
+    torch.manual_seed(0)
+    model, batch = with_lively_norms(models.get_model(name)), pad(PHOTOS, (1, 2))
+    alone = torch.cat([model(photo[None]) for photo in PHOTOS])
+    masked = definitions("09")["run_masked"](model, batch)
+    assert (masked - alone).abs().max() < 1e-3 * (model(batch.data) - alone).abs().max()
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [nn.AvgPool2d(3, 1, 1), nn.GroupNorm(2, 4), nn.BatchNorm2d(4), nn.Upsample(scale_factor=2),
+     nn.Conv2d(4, 4, 3, padding=1, padding_mode="reflect"), nn.Conv2d(4, 4, 2, padding="same"),
+     nn.MaxPool2d(2, ceil_mode=True), nn.AdaptiveMaxPool2d(2), nn.Softmax(dim=3),
+     nn.ConvTranspose2d(4, 4, 3)],
+    ids=str,
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore:Using padding")
+def test_run_masked_refuses_what_it_cannot_mask(layer):
+    with pytest.raises(ValueError, match="run_masked"):
+        definitions("09")["run_masked"](small(layer), pad(PHOTOS, (1, 2)))

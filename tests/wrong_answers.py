@@ -65,6 +65,8 @@ SLIPS = {
     "resume_point": [("done < length", "done <= length"), ("-= length", "-= lengths[0]")],
     "frame_indices": [("2 * part + 1", "2 * part"), ("* length", "* (length - 1)")],
     "join_edges": [("+= count", "= count"), ("+= count", "+= len(pairs.unique())")],
+    "relative_gap": [("alone).abs()", "alone)"), ("alone.abs().max()", "alone.max()")],
+    "masked_softmax": [("-torch.inf", "-1e9"), ("-torch.inf", "0")],
     "pixels_computed": [
         ("(max(sides) for sides in zip(*batch))", "max(batch)"),
         ("height + -height % multiple", "height + multiple - height % multiple"),

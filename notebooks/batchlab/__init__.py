@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from batchlab.batching.padded import Padded
     from batchlab.batching.padding import PadStack, pad
     from batchlab.batching.sampler import BucketBatchSampler
+    from batchlab.batching.shapes import bucket_shapes
+    from batchlab.checking.check import Comparison, check_batching
     from batchlab.diagnosis.diagnose import diagnose
     from batchlab.diagnosis.report.report import Finding, Report
     from batchlab.errors.explain import Explanation, explain
@@ -17,11 +19,14 @@ if TYPE_CHECKING:
 _MODULES = {
     "BucketBatchSampler": "batching.sampler",
     "Collate": "batching.collate",
+    "Comparison": "checking.check",
     "Explanation": "errors.explain",
     "Finding": "diagnosis.report.report",
     "PadStack": "batching.padding",
     "Padded": "batching.padded",
     "Report": "diagnosis.report.report",
+    "bucket_shapes": "batching.shapes",
+    "check_batching": "checking.check",
     "diagnose": "diagnosis.diagnose",
     "explain": "errors.explain",
     "image_sizes": "batching.headers",
@@ -30,11 +35,14 @@ _MODULES = {
 __all__ = [
     "BucketBatchSampler",
     "Collate",
+    "Comparison",
     "Explanation",
     "Finding",
     "PadStack",
     "Padded",
     "Report",
+    "bucket_shapes",
+    "check_batching",
     "diagnose",
     "explain",
     "image_sizes",

@@ -38,7 +38,12 @@ def _report(error: BaseException) -> None:
             from batchlab.diagnosis.diagnose import diagnose  # the script has imported torch by now
 
             print("\nbatchlab is checking the loader that failed.\n", file=sys.stderr)
-            print(diagnose(loader), file=sys.stderr)
+            report, known = diagnose(loader), explain(error)
+            first = report.findings[0] if report.findings else None
+            is_gone = first and first.cause == "load-error" and len(first.indices) == report.checked
+            if known and is_gone:
+                print("No sample loads any more: has the script closed its files?", file=sys.stderr)
+            print(known if known and is_gone else report, file=sys.stderr)
         elif explanation := explain(error):
             print(f"\nbatchlab: no loader raised this.\n{explanation}", file=sys.stderr)
     except Exception as other:  # it must not change the script's exit status

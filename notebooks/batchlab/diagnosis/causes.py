@@ -273,7 +273,7 @@ TABLE = [
     Row("pair", lambda e: e.survey.with_role("boxes", "points"), "pair",
         _PAIR + " The boxes or points have probably been left behind too.",
         "Send image, mask and boxes through one v2 transform, wrapped as tv_tensors."),
-    Row("pair", _always, "pair", _PAIR + " It is {e.probably}that image's mask.",
+    Row("pair", _always, "pair", _PAIR + " It is {e.probably}its mask.",
         "Send the mask through every step that moves its image's pixels: wrap it in "
         "tv_tensors.Mask, and give both to one v2 transform.", remedies.resize_mask),
     Row("dtype", lambda e: len(e.at.usual.shape) > 1 and e.role.name != "mask", "dtype",

@@ -113,10 +113,7 @@ class Evidence:
         known: dict[int, Any] = self.survey.scan.own_files()
         if self.what in ("load", "stream"):
             errors = self.survey.scan.errors
-            named = (
-                [f for f in known.get(p, []) if f in errors[p]] or known.get(p, []) for p in places
-            )
-            return [found[0] if len(found) == 1 else "" for found in named]
+            return [files.file_at_fault(known.get(place, []), errors[place]) for place in places]
         arrays = [path for path, leaf in self.survey.leaves.items() if leaf.usual.shape]
         is_first = not self.at.path or self.at.path in arrays[:1]
         return [files.file_of(self.role.name, known.get(p, []), is_first) for p in places]

@@ -55,10 +55,13 @@ def diagnose_folder(folder: Path, limit: int | None, progress: bool) -> Report:
         return finding(cause, samples, (message, advice, lesson or CAUSES[cause]))
 
     faults = [write("load-error", odd, *texts) for texts, odd in errors.items()]
-    faults += [write(*fault) for fault in _mismatches(headers)]
+    masks = _masks(files, headers)
+    faults += [write(*f) for f in _mismatches({i: h for i, h in headers.items() if i not in masks})]
     cautions = [write(*caution) for caution in _cautions(headers, hidden, skipped, folder)]
     sizes = {index: header[:2] for index, header in headers.items()}
     summary = {"Not read": _count(skipped)} if skipped else {}
+    summary |= {"Taken for masks": plural(len(masks), "file")} if masks else {}
+    summary["Not seen"] = "only headers were read, so a file that is cut short passes"
     if headers:
         by_size, modes = _grouped(sizes), _grouped({i: h.mode for i, h in headers.items()})
         summary |= {"Sizes (height, width)": tally(by_size), "Modes": tally(modes, most=8)}
@@ -94,6 +97,16 @@ def _list(folder: Path) -> tuple[list[str], list[Path], Counter[str]]:
         others = f", only {_count(skipped)}" if skipped else ""
         raise ValueError(f"{str(folder)!r} holds no image files{others}")
     return list(map(str, sorted(files))), sorted(hidden), skipped
+
+
+def _masks(files: list[str], headers: dict[int, Header]) -> set[int]:
+    """One-channel PNGs, if most of them have a photo of the same name and size."""
+    names = {i: (Path(files[i]).stem.removesuffix("_mask"), h[:2]) for i, h in headers.items()}
+    single = {i for i, h in headers.items() if h.mode in ("P", "L", "1", "I;16")}
+    single = {index for index in single if files[index].lower().endswith(".png")}
+    photos = {name for index, name in names.items() if index not in single}
+    masks = {index for index in single if names[index] in photos}
+    return masks if 2 * len(masks) > max(len(single), len(photos)) else set()
 
 
 def _count(skipped: Counter[str]) -> str:

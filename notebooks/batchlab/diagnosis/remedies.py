@@ -14,6 +14,7 @@ from batchlab.diagnosis.mismatches import Field, commonest
 from batchlab.diagnosis.roles import PICTURES, fits
 from batchlab.diagnosis.scan import files
 from batchlab.diagnosis.scan.loader import Batching
+from batchlab.diagnosis.scan.outline import Range
 from batchlab.diagnosis.verdict import family
 from batchlab.fixes.edits import Step
 from batchlab.fixes.fields import field_at
@@ -27,11 +28,8 @@ MOVING = {"crop", "flip", "hflip", "vflip", "rotate", "rotation", "affine", "pad
 
 def skip(e: Evidence) -> Options:
     indices = tuple(e.survey.scan.indices[place] for place in e.fact.odd)
-    is_few = (
-        len(indices)
-        <= max(MOST_SKIPPED * len(e.survey.scan.indices), 1)
-        < len(e.survey.scan.indices)
-    )
+    count = len(e.survey.scan.indices)
+    is_few = len(indices) <= max(MOST_SKIPPED * count, 1) < count
     can_skip = e.source.batching is not Batching.NONE and not e.source.is_stream and not e.steps
     is_listable = len(indices) <= 1000 and all(type(index) is int for index in indices)
     return [[fixes.Skip(indices)]] if is_few and can_skip and is_listable else []
@@ -60,20 +58,9 @@ def default_collate(e: Evidence) -> Options:
     """Only for a function that cannot take a batch at all, so that nothing of it is lost."""
     is_misread = "to unpack" in e.detail and family(e.detail) == "collate-fn-misuse"
     is_void = "not a function" in e.detail or "tuple of one" in e.detail
-    is_pairs = e.survey.scan.outlines[0] and e.survey.scan.outlines[0].kind == "list"
-    fails_always = all(did.error for _, did in e.survey.scan.collated)
-    is_bare = {*getattr(getattr(e.source.collate.base, "__code__", None), "co_names", ["?"])} <= {
-        "zip",
-        "torch",
-        "stack",
-        "list",
-        "tuple",
-    }
-    return (
-        [[fixes.DefaultCollate()]]
-        if is_void or (is_misread and is_bare and (is_pairs or fails_always))
-        else []
-    )
+    called = getattr(getattr(e.source.collate.base, "__code__", None), "co_names", ["?"])
+    is_bare = {*called} <= {"zip", "torch", "stack", "list", "tuple"}
+    return [[fixes.DefaultCollate()]] if is_void or (is_misread and is_bare) else []
 
 
 def to_tensor(e: Evidence) -> Options:
@@ -84,19 +71,16 @@ def to_tensor(e: Evidence) -> Options:
 
 
 def to_numbers(e: Evidence) -> Options:
-    dtypes = e.at.where(lambda o: o.dtype not in ("", "text") and o.kind != "other").outlines
-    is_whole = dtypes and not any("float" in outline.dtype for outline in dtypes)
-    cast: Options = [[fixes.Cast(e.field, "int64" if is_whole else "float32")]]
-    if e.what == "kind" and len({outline.dtype for outline in dtypes}) == 1:
-        [dtype] = {outline.dtype for outline in dtypes}
-        cast = [[fixes.Cast(e.field, dtype)]]
-    elif e.what == "kind" and dtypes:
-        cast = one_dtype(e)
-    kinds = {outline.kind for outline in e.at.outlines}
-    is_text = e.what == "kind" and commonest(e.fact.groups) == "text"
-    if is_text or e.at.usual.dtype.startswith(("<U", "|S", "text")):
+    kinds = e.at.grouped(lambda outline: outline.kind)
+    if commonest(kinds) == "text" or e.at.usual.dtype.startswith(("<U", "|S", "text")):
         return keep_list(e) if e.role.name != "labels" else []
-    return cast if "dict" not in kinds else []
+    dtypes = {o.dtype for o in e.at.outlines if o.kind != "other"} - {"", "text"}
+    if len(dtypes) > 1:
+        return one_dtype(e)
+    found = e.survey.ranges.get(e.at.path)
+    is_large = found and max(-found.low, found.high) > 2**24  # as timestamps and ids are
+    dtype = min(dtypes, default="float64" if is_large else "float32")
+    return [[fixes.Cast(e.field, dtype)]] if "dict" not in kinds else []
 
 
 def one_dtype(e: Evidence) -> Options:
@@ -154,10 +138,11 @@ def same_channels(e: Evidence) -> Options:
     if any(found and found.mode in ("P", "PA", "CMYK") for found in headers):
         return []
     is_rgb = e.role.name in ("photo", "video") and {*counts} <= {1, 2, 3, 4}
-    is_mostly_four = (
-        commonest(counts) == 4 and not e.role.is_certain and not any(e.files(counts[4][:1]))
-    )
-    return [[fixes.ToRGB(e.field, e.fact.axis)]] if is_rgb and not is_mostly_four else []
+    found = e.survey.ranges.get(e.at.path, Range(0, 1, False))
+    # Among bands or slices, as in values up to 9000, a fourth channel is no alpha.
+    is_alpha = 0 <= found.low <= found.high <= 255 and commonest(counts) != 4
+    is_safe = 4 not in counts or is_alpha or e.at.usual.type == "Image"
+    return [[fixes.ToRGB(e.field, e.fact.axis)]] if is_rgb and is_safe else []
 
 
 def resize_mask(e: Evidence) -> Options:
@@ -165,7 +150,9 @@ def resize_mask(e: Evidence) -> Options:
     image, is_all = e.fact.partner or e.at, 2 * len(e.fact.odd) > len(e.at.shapes)
     is_resized = e.vocabulary & RESIZING and not e.vocabulary & MOVING
     is_flat = len(e.survey.role(image).sides(image.usual.shape)) == 2
-    has_places = e.survey.with_role("boxes", "points", "objects", "geometry")
+    others = e.survey.with_role("boxes", "points", "objects", "geometry")
+    has_places = any(len(leaf.usual.shape) != 1 or leaf.usual.parts for leaf in others)
+    has_places = has_places or bool(e.survey.with_role("boxes", "points"))
     is_safe = is_all and is_resized and is_flat and not has_places
     return [[fixes.ResizeMask(e.field, like=field_at(image.path))]] if is_safe else []
 
@@ -202,30 +189,30 @@ def _resized(e: Evidence) -> Options:
 
 
 def _how_it_moves(e: Evidence, leaf: Field) -> str:
-    role, shape, found = e.survey.role(leaf), leaf.usual.shape, e.survey.ranges.get(leaf.path)
-    if role.name in ("mask", "photo") and len(fits(e.at, e.role, leaf)) == len(leaf.shapes):
+    """As one of the photo's "masks", "images" or "coordinates", or "still"; "" if unknown."""
+    role, shape = e.survey.role(leaf), leaf.usual.shape
+    found = e.survey.ranges.get(leaf.path, Range(0, 0, False))
+    is_binary = found.is_whole and 0 <= found.low <= found.high <= 1
+    if role.name in ("mask", "photo"):
+        if len(fits(e.at, e.role, leaf)) < len(leaf.shapes) or len(shape) > 3:
+            return ""
+        if role.name == "photo":  # with no name, it may be a mask in colours
+            return "masks" if is_binary else "images" if role.is_certain else ""
+        # Floats beyond 1 may be a flow or a disparity, whose values would have to be scaled.
         return (
-            ""
-            if len(shape) > 3 or not leaf.usual.is_array
-            else "masks"
-            if role.name == "mask"
-            else "images"
+            "masks" if "float" not in leaf.usual.dtype or 0 <= found.low <= found.high <= 1 else ""
         )
     if role.name in ("boxes", "points"):
         is_plain = role.is_certain and shape[-1] == (4 if role.name == "boxes" else 2)
         is_plain = is_plain and leaf.usual.type in ("Tensor", "ndarray", "list")
-        return "coordinates" if is_plain and found and found.high > 2 else ""
+        return "coordinates" if is_plain and found.high > 2 else ""
+    if role.name == "number":  # two with no name may be an x and a y
+        unnamed = [x for x in e.survey.with_role("number") if isinstance(x.path[-1], int)]
+        return "" if leaf in unnamed and len(unnamed) > 1 else "still"
+    # So may a vector of even length, unless it is all zeros and ones.
     is_vector = len(shape) == 1 and not leaf.usual.parts and role.name != "geometry"
-    # An unnamed vector of even length may be x, y, x, y. One of zeros and ones is labels.
-    is_labels = is_vector and (
-        role.is_certain or shape[0] % 2 or (found and found.is_whole and found.high <= 1)
-    )
-    is_area = leaf.path[-1:] == ("area",)
-    return (
-        "still"
-        if role.name in ("text", "number", "tokens", "labels") or (is_labels and not is_area)
-        else ""
-    )
+    is_labels = is_vector and (role.is_certain or shape[0] % 2 or is_binary)
+    return "still" if role.name in ("text", "tokens", "labels") or is_labels else ""
 
 
 def _grouped(e: Evidence) -> Options:
@@ -257,10 +244,11 @@ def _padded(e: Evidence, plain: bool = False) -> Options:
     found, dtype = e.survey.ranges.get(e.at.path), e.at.usual.dtype
     is_classes = e.role.name == "mask" and dtype.startswith(("int", "uint")) and dtype != "int8"
     value = 255 if is_classes and found else -100 if e.role.name == "labels" else 0
-    options: Options = [[fixes.Pad(e.field, e.varying, value, plain)]]
-    return options + [[fixes.PadSamples(e.field, e.varying, value)]] * (
-        e.has_own_collate and not plain
-    )
+    first: Options = [[fixes.PadSamples(e.field, e.varying, value)]]
+    return [
+        [fixes.Pad(e.field, e.varying, value, plain)],
+        *(first if e.has_own_collate and not plain else []),
+    ]
 
 
 def same_count(e: Evidence) -> Options:

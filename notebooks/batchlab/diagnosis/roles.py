@@ -27,8 +27,9 @@ WORDS = {
     "sequence": "mel spec spectrogram mfcc fbank series signal seq sequence",
     "video": "video clip frames",
     "volume": "volume scan ct mri",
-    "objects": "objects annotations instances nodes area areas iscrowd",
-    "geometry": "flow disparity intrinsics camera center centre xmin ymin xmax ymax cx cy",
+    "objects": "objects annotations instances nodes iscrowd",
+    "geometry": "area areas flow disparity intrinsics camera center centre xmin ymin xmax ymax "
+    "cx cy",
     "image": "image images img photo pixel pixels rgb depth",
 }
 PICTURES = ("photo", "picture", "volume", "video")
@@ -69,7 +70,9 @@ def guess_roles(leaves: list[Field], ranges: Mapping[FieldPath, Range]) -> dict[
             is_timed = {"tokens", "audio", "sequence"} & names and "photo" not in names
             is_timed = is_timed or ranges.get(leaf.path, Range(0, 0, True)).high > 255
             role = Role("labels" if is_timed or "tokens" in twins else "objects", role.is_certain)
-        elif role.name == "labels":
+        elif role.name == "labels" or (
+            role.name == "geometry" and len(leaf.usual.shape) == 1 and "boxes" in twins
+        ):
             role = Role("objects", True)
         elif not role.is_certain and len(leaf.usual.shape) in (1, 2):
             if "grid" in names and len(leaf.usual.shape) == 2:

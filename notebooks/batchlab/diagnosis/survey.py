@@ -81,9 +81,10 @@ class Survey:
                 yield replace(fact, is_warning=not is_mask or self._is_reduced(fact, image))
 
     def _is_reduced(self, fact: Fact, image: Field) -> bool:
-        """Whether every mask is the same whole fraction of its image, as for a coarse output."""
+        """Whether every mask is smaller in the same way, as for a coarse or a trimmed output."""
         scales = set()
         for place, shape in fact.at.shapes.items():
             theirs = self.role(image).sides(image.shapes.get(place, ()))[-2:]
             scales |= {a / max(b, 1) for a, b in zip(theirs, self.role(fact.at).sides(shape)[-2:])}
-        return len(scales) == 1 and min(scales) > 1 and min(scales).is_integer()
+        is_steady = len({*fact.at.shapes.values()}) == len({*image.shapes.values()}) == 1
+        return min(scales, default=0) > 1 and (is_steady or len(scales) == 1)

@@ -17,6 +17,7 @@ from batchlab.diagnosis.survey import Survey
 from batchlab.diagnosis.verdict import Judge
 from batchlab.fixes.edits import Edit, Step
 from batchlab.fixes.fields import path_of
+from batchlab.fixes.joins import Join
 
 MOST_LOOKS = 14
 
@@ -59,6 +60,8 @@ class Trial:
 
     def _options(self, e: Evidence) -> list[list[Step]]:
         resizing = fixes.Resize | fixes.Letterbox
+        if any(isinstance(s, Join | fixes.PadSamples) and s.field == e.field for s in e.steps):
+            return []  # that way of joining it has failed
         options = [o for o in look_up(e).options(e) if all(map(_can_be_written, o))]
         return [o for o in options if not (self.keeps_pixels and isinstance(o[0], resizing))]
 

@@ -17,7 +17,7 @@ from batchlab.diagnosis.survey import Survey
 from batchlab.errors.explain import explain
 from batchlab.fixes.edits import Edit, Step
 from batchlab.fixes.fields import path_of, put
-from batchlab.fixes.joins import JoinGraphs, KeepList, PadSamples
+from batchlab.fixes.joins import JoinGraphs, KeepList
 
 MOST_PROBED = 40  # facts, and samples of failing batches
 ABOUT_VALUES = ("unbatchable-type", "strides", "list-length")
@@ -35,8 +35,7 @@ class Judge:
         self.scan = self.survey.scan
         self.collate = replace(self.source.collate, steps=self.source.collate.steps + self.steps)
         self.failures = [(batch, did.error) for batch, did in self.scan.collated if did.error]
-        joins = self.collate.joins or any(isinstance(s, PadSamples) for s in self.collate.steps)
-        self.is_stock = is_stock(self.collate.base) and not joins
+        self.is_stock = is_stock(self.collate.base) and not self.collate.has_joins
 
     def facts(self) -> list[Fact]:
         """The facts that this loader does not deal with, and its collate function's own."""

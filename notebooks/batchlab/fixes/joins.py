@@ -71,9 +71,10 @@ class PadSamples(Step):
     dims: tuple[int, ...]
     value: float = 0
 
-    def __call__(self, samples: list[Any]) -> list[Any]:
+    def __call__(self, samples: list[Any], multiple: int = 1) -> list[Any]:
         values = [get(sample, self.field) for sample in samples]
         rows = Pad(self.field, self.dims, self.value, plain=True)(values)
+        rows = pad(rows, self.dims, value=self.value, multiple=multiple).data
         padded = [r.tolist() if parts(v) else same_kind(r, v) for r, v in zip(rows, values)]
         return [put(sample, self.field, value) for sample, value in zip(samples, padded)]
 
@@ -102,16 +103,22 @@ class FixedCollate:
     def joins(self) -> list[Join]:
         return [step for step in self.steps if isinstance(step, Join)]
 
+    @property
+    def has_joins(self) -> bool:
+        return any(isinstance(step, Join | PadSamples) for step in self.steps)
+
     def edit(self, sample: Any) -> Any:
         for step in self.steps:
             sample = step(sample) if isinstance(step, Edit) else sample
         return sample
 
-    def join(self, samples: list[Any], stand_in: int = 0) -> Any:
+    def join(self, samples: list[Any], variant: int = 0) -> Any:
+        """Variant 1 pads further and takes another stand-in, to show what depends on those."""
+        stand_in = variant % len(samples)
         if not self.is_batched:
             return self.base(samples[0])
         for step in self.steps:
-            samples = step(samples) if isinstance(step, PadSamples) else samples
+            samples = step(samples, 1 + 36 * variant) if isinstance(step, PadSamples) else samples
         if not self.joins:
             return self.base(samples)
         if self.base is default_collate:

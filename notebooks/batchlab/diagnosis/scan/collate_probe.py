@@ -18,7 +18,7 @@ from torch.utils.data import get_worker_info
 from batchlab.batching.collate import FieldPath
 from batchlab.diagnosis.scan.outline import Outline, Shape, dtype_name
 from batchlab.fixes.fields import get, leaves, mapped
-from batchlab.fixes.joins import FixedCollate
+from batchlab.fixes.joins import FixedCollate, PadSamples
 
 
 @dataclass
@@ -48,7 +48,7 @@ def probe(collate: FixedCollate, samples: list[Any], outline: Outline, study: bo
             return Behaviour()
         with _Promotions() as promotions:
             result = collate.join(list(given))
-        if collate.joins and not is_stock(collate.base):
+        if collate.has_joins and not is_stock(collate.base):
             _require_independence(collate, samples)
         if get_worker_info():
             _Rehearsal(is_in_a_cell=False).dump(result)  # it has to reach the main process
@@ -80,12 +80,14 @@ def _copy(leaf: Any) -> Any:
 def _require_independence(collate: FixedCollate, samples: list[Any]) -> None:
     """Raise if the function derives anything, such as lengths, from a field that a step joins."""
     results = []
-    for stand_in in (0, 1 % len(samples)):
+    for variant in (0, 1):
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(0)
-        result = collate.join([mapped(sample, _copy) for sample in samples], stand_in)
-        results.append([x for _, x in leaves(result) if _is_numeric(x)])
-    torch.testing.assert_close(*results, equal_nan=True)
+        result = collate.join([mapped(sample, _copy) for sample in samples], variant)
+        results.append([torch.as_tensor(x) for _, x in leaves(result) if _is_numeric(x)])
+    changed = [a.shape != b.shape or not a.allclose(b, equal_nan=True) for a, b in zip(*results)]
+    if sum(changed) > sum(isinstance(step, PadSamples) for step in collate.steps):
+        raise ValueError("the collate function measures a field that the fix pads")
 
 
 def _is_numeric(value: Any) -> bool:

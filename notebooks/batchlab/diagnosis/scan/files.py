@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from batchlab.batching.headers import Header, read_header
 from batchlab.diagnosis.scan.state import words
 from batchlab.fixes.fields import parts
@@ -66,9 +68,30 @@ def is_rotated(file: str) -> bool:
     return False
 
 
+def _is_broken(file: str, load: bool = True) -> bool:
+    if Path(file).suffix.lower() not in Image.registered_extensions():
+        return False
+    try:
+        with Image.open(file) as image:
+            image.load() if load else None
+    except Exception:
+        return True
+    return False
+
+
+def file_at_fault(files: list[str], error: str) -> str:
+    """Which of the files that a sample opened made it raise, or "" if that is not known."""
+    found = [file for file in files if file in error] or [*filter(_is_broken, files)] or files
+    return found[0] if len(found) == 1 else ""
+
+
 def file_of(role: str, files: list[str], is_first: bool) -> str:
     """Which of a sample's files a field came from, or "" if that is not known."""
-    if len(files) == 1 and is_first:
+    if (
+        len(files) == 1
+        and is_first
+        and not (Path(files[0]).is_file() and _is_broken(files[0], load=False))
+    ):
         return files[0]
     headers = {file: header(file) for file in files}
     images = [file for file, found in headers.items() if found]

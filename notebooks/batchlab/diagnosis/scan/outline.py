@@ -86,6 +86,7 @@ class Outliner:
         else:
             outline = self._container(value, path, (*around, id(value)))
         is_numbers = outline.dtype not in ("", "text") and outline.kind not in ("other", "image")
+        is_numbers = is_numbers or outline.refusal == "objects"
         if is_numbers and self._measured[path, outline.dtype] < MEASURED and all(outline.shape):
             self._measured[path, outline.dtype] += 1
             self.ranges.append(((path, outline.dtype), _range(value)))
@@ -170,7 +171,7 @@ def _range(value: Any) -> Range:
         some = np.array(some.tolist(), dtype=float)
         return Range(float(some.min()), float(some.max()), bool((some == some.round()).all()))
     except (TypeError, ValueError, RuntimeError, OverflowError):  # complex, or with no data
-        return Range(-np.inf, np.inf, False)
+        return Range(np.nan, np.nan, False)
 
 
 def _scalar_dtype(kind: type) -> str:

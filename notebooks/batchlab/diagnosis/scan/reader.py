@@ -193,7 +193,7 @@ class Pool:
                 "worker_init_fn": reader.start_worker,
                 "timeout": getattr(like, "timeout", 0),
             }
-            options["multiprocessing_context"] = like.multiprocessing_context if like else "fork"
+            options["multiprocessing_context"] = getattr(like, "multiprocessing_context", "fork")
         self._loader = DataLoader(reader, None, collate_fn=copy.copy, **options)
 
     def run(self, jobs: Iterable[Job] = ()) -> Iterator[Result]:

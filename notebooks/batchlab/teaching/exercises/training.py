@@ -3,8 +3,11 @@
 import torch
 import torch.nn.functional as F
 
+from batchlab.batching.padded import Side
 from batchlab.batching.padding import pad
 from batchlab.teaching.exercises.trial import Trial, exercise
+
+SIDES: list[Side] = ["end", "start"]
 
 
 @exercise("Turn each mean back into a sum, then divide by the number of all images.")
@@ -59,3 +62,21 @@ def pixels_computed(trial: Trial) -> None:
     multiple = trial.random.choice([1, 4, 8])
     padded = [pad(map(torch.empty, batch), (0, 1), multiple=multiple) for batch in batches]
     trial.expect(trial.call(batches, multiple), sum(batch.data.numel() for batch in padded))
+
+
+@exercise("Cut the batch's row down to the shape of `alone`. Take absolute values on both sides.")
+def relative_gap(trial: Trial) -> None:
+    shape = trial.size(1, 3)[: trial.number(1, 2)]
+    alone, change = torch.randn(shape), torch.randn(shape) * trial.random.choice([0, 1, 1])
+    margins = [n for _ in shape for n in (0, trial.number(0, 2))]
+    wanted = float(change.abs().max() / alone.abs().max())
+    trial.expect(trial.call(alone, F.pad(alone + change, margins, value=9)), wanted)
+
+
+@exercise("Fill the padding with -torch.inf before the softmax, which runs along each row.")
+def masked_softmax(trial: Trial) -> None:
+    rows = [torch.randn(trial.number(1, 4)) for _ in range(trial.number(1, 3))]
+    offset, side = trial.random.choice([0, 0, -1e12]), trial.random.choice(SIDES)
+    scores = pad([row + offset for row in rows], 0, value=trial.number(0, 5), side=side)
+    wanted = pad([row.softmax(dim=0) for row in scores.unpad()], 0, side=side)
+    trial.expect(trial.call(scores.data, scores.mask), wanted.data)

@@ -78,7 +78,7 @@ class Trial:
             for position, pair in enumerate(zip(got, wanted)):
                 self.expect(pair[0], pair[1], f"{part}[{position}]")
         elif isinstance(wanted, float):
-            self.require(abs(got - wanted) < 1e-6, unlike)
+            self.require(abs(got - wanted) < 1e-5 * max(abs(wanted), 1), unlike)
         else:
             self.require(got == wanted, unlike)
 

@@ -1,0 +1,68 @@
+"""For the module in which a batch first differs, the likely cause and the change to make."""
+
+import re
+from typing import NamedTuple
+
+from torch import nn
+
+LESSON = "16_batch_size_changes_my_results.ipynb#"
+
+
+class Cause(NamedTuple):
+    kind: str  # "random", "samples" or "padding"; "left" is padding at the start
+    classes: str  # a pattern for the name of the module's class, or of one that it derives from
+    text: str
+    section: str
+
+
+# The first that applies is taken.
+CAUSES = [
+    Cause("random", "Drop|Stochastic",
+          "It is random, as dropout is in training mode. Call model.eval().", "Train-mode"),
+    Cause("random", "",
+          "It is random: the same sample gives another result each time. Call model.eval(), and "
+          "look for a dropout that ignores the mode, or for noise or sampling.", "Train-mode"),
+    Cause("samples", "BatchNorm",
+          "BatchNorm is taking its statistics across the samples, as it does in training mode. "
+          "Call model.eval(), and keep track_running_stats on.", "Train-mode"),
+    Cause("samples", "RNNBase|Attention|Transformer",
+          "Other samples affect this one: it probably reads along the batch axis as if that were "
+          "time. Check batch_first.", "A-wrong-axis"),
+    Cause("samples", "",
+          "Other samples affect this one. Look for a softmax, a mean, a maximum or a reshape "
+          "across the batch axis.", "A-wrong-axis"),
+    Cause("padding", "RNNBase",
+          "It reads through the padding. Pack the batch with pack_padded_sequence.",
+          "A-missing-mask"),
+    Cause("left", "Embed|Pos",
+          "Left padding has shifted the positions. Count them from the mask, as position_ids, or "
+          "pad on the right.", "Positions"),
+    Cause("padding", "Attention|Attn|Softmax|Transformer(En|De)coder",
+          "It attends to the padding. Pass the padding mask, and check whether True means use or "
+          "ignore.", "A-missing-mask"),
+    Cause("padding", "Norm",
+          "This normalisation counts the padding in its statistics, and takes no mask. Use batches "
+          "of one shape, or one sample at a time.", "Normalisation"),
+    Cause("padding", "Adaptive|Global|Pool(ing|er)$",
+          "It pools over the padding too. Take a masked mean or maximum over each sample's own "
+          "region.", "Pooling"),
+    Cause("padding", "Conv|Pool|Upsample|Pad",
+          "At a sample's edge it reads its neighbours in the padding, where alone it finds its own "
+          "border. Put zeros back before it, or use batches of one shape.", "An-edge"),
+    Cause("left", "",
+          "With left padding, the usual cause is positions that count the padding: pass "
+          "position_ids made from the mask. Else look for a mean or pooling with no mask, or for "
+          "the first position being read.", "Positions"),
+    Cause("padding", "",
+          "The padding is being used. Look for a mean, a sum, a maximum, a softmax or pooling with "
+          "no mask, a flip, or the last position being read in place of the last real one.",
+          "Pooling"),
+]  # fmt: skip
+
+
+def look_up(kind: str, is_left: bool, module: nn.Module | None) -> Cause:
+    names = [base.__name__ for base in type(module).__mro__]
+    kinds = (kind, "left") if kind == "padding" and is_left else (kind,)
+    return next(
+        c for c in CAUSES if c.kind in kinds and any(re.search(c.classes, n) for n in names)
+    )

@@ -1,0 +1,254 @@
+"""Run samples together and alone, and say where the results part."""
+
+import copy
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from batchlab.batching.padded import Padded
+from batchlab.checking import causes
+from batchlab.checking.align import OWN, Match, Seat, contents, find_seat, map_tensors, matches
+from batchlab.checking.trace import Event, Listener, listening, random_state_kept, restored
+from batchlab.errors.text import address, wrap
+
+MOST_SAMPLES = 1024
+TOLERANCES = {torch.bfloat16: 5e-2, torch.float16: 1e-2, torch.float32: 1e-4, torch.float64: 1e-9}
+HALF = {torch.bfloat16, torch.float16}
+ON_CUDA = 5e-3  # where float32 convolutions keep only 10 bits by default
+
+Record = dict[Event, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Whether a batch gives what its samples give alone.
+
+    Attributes:
+        ok: They agree, but for rounding.
+        gap: The largest difference in any output, relative to that output's largest value.
+        layer: The dotted name of the innermost module in which they first differ. It is "" for the
+            model's own `forward` or the code around it, and None if they agree.
+        message: The verdict, the likely cause and the change to make.
+        lesson: The lesson and section to read.
+    """
+
+    ok: bool
+    gap: float
+    layer: str | None
+    message: str
+    lesson: str
+
+    def __repr__(self) -> str:
+        return wrap(self.message) + ("" if self.ok else f"\nRead: {address(self.lesson)}")
+
+
+def check_batching(
+    model: nn.Module,
+    samples: Iterable[Any],
+    collate_fn: Callable[[list[Any]], Any],
+    *,
+    forward: Callable[[Any], Any] | None = None,
+    tolerance: float | None = None,
+) -> Comparison:
+    """Check that each sample gets the same output in a batch as it gets alone.
+
+    The model runs in the mode that it is in, and is left as it was.
+
+    Args:
+        model: The module to watch.
+        samples: A few samples, of different sizes if padding is to be tested.
+        collate_fn: Makes a batch from a list of samples. A sample alone is `collate_fn([sample])`.
+        forward: Calls the model on a batch. By default it is `model(batch)`.
+        tolerance: The largest gap that counts as rounding. By default it follows the dtype.
+    """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"check_batching needs an nn.Module, but got {model!r}")
+    chosen = list(islice(samples, MOST_SAMPLES + 1))
+    if not 2 <= len(chosen) <= MOST_SAMPLES:
+        count = len(chosen) if len(chosen) < 2 else "more"
+        raise ValueError(
+            f"check_batching needs from two to {MOST_SAMPLES} samples, but got {count}"
+        )
+    if tolerance is not None and not tolerance >= 0:
+        raise ValueError(f"tolerance should be 0 or more, but got {tolerance!r}")
+    with random_state_kept(), torch.no_grad():
+        return _Check(model, chosen, collate_fn, forward or model, tolerance).compare()
+
+
+@dataclass
+class _Check:
+    model: nn.Module
+    samples: list[Any]
+    collate_fn: Callable[[list[Any]], Any]
+    forward: Callable[[Any], Any]
+    tolerance: float | None
+
+    def __post_init__(self) -> None:
+        self.everyone = range(len(self.samples))
+        self.modules = dict(self.model.named_modules())
+        self.dtypes = {weight.dtype for weight in self.model.parameters()}
+        self.drawing: list[str] = []  # the modules that drew random numbers, the innermost first
+
+    def collate(self, entries: Iterable[int]) -> Any:
+        return self.collate_fn([copy.deepcopy(self.samples[entry]) for entry in entries])
+
+    def run(self, batch: Any, seed: int, listener: Listener | None = None) -> Any:
+        """A run with the same seed draws the same numbers, so it differs in the same place."""
+        torch.default_generator.manual_seed(seed)
+        hooks: Any = listening(self.model, listener, self.drawing) if listener else nullcontext([])
+        try:
+            with restored(self.model), hooks as self.running:
+                return map_tensors(self.forward(batch), Tensor.clone)
+        except Exception as error:
+            if self.forward is self.model and not isinstance(batch, Tensor):
+                error.add_note("This was model(batch). To unpack the batch, pass `forward`.")
+            raise
+
+    def compare(self) -> Comparison:
+        count, inputs = len(self.samples), self.collate(self.everyone)
+        together = self.run(self.collate(self.everyone), count)
+        has_drawn = not torch.equal(
+            torch.get_rng_state(), torch.Generator().manual_seed(count).get_state()
+        )
+        gaps, seats, skipped = [], [], 0
+        for entry in self.everyone:
+            seats.append(find_seat(alone := self.collate([entry]), inputs, entry, count))
+            try:
+                output = self.run(alone, entry)
+            except ValueError as error:
+                if "more than 1 value per channel" not in str(error):
+                    raise
+                with suppress(ValueError):  # BatchNorm in training refuses a sample alone
+                    self.record(entry, entry)
+                return self.verdict(torch.inf, "samples", self.running[-1] if self.running else "")
+            found, tensors = list(matches(output, together, seats[-1])), list[Tensor]()
+            map_tensors(output, tensors.append)
+            if not found or {bool(t.isnan().all()) for t in tensors if t.numel()} == {True}:
+                raise ValueError(
+                    f"cannot line up the output for sample {entry} with the batch's, "
+                    f"{map_tensors(together, lambda tensor: list(tensor.shape))}. Let `forward` "
+                    "return tensors with a row for each sample, and not a loss, a mean or NaN"
+                )
+            gaps.append(max(match.gap for match in found))
+            self.dtypes |= {match.dtype for match in found}
+            skipped = len(tensors) - len(found)
+        worst = gaps.index(gap := max(gaps))
+        if gap > self.allowed or has_drawn:
+            record, output = self.record(worst, worst)  # which may show half precision inside
+        if gap > self.allowed:
+            return self.explain(gap, worst, seats[worst], record, output)
+        if lucky := [name for name in self.drawing if self.modules[name].training]:
+            return self.verdict(gap, "random", lucky[0])
+        is_padded = any(seat.side for seat in seats)
+        notes = {
+            "No sample was padded for this batch, so padding was not tested.": not is_padded,
+            "Outputs of the whole batch, such as a loss, were not compared.": skipped,
+            f"The gap is {gap:.1g}. Half precision can hide a fault.": self.dtypes & HALF,
+        }
+        verdict = f"All {count} samples get the same output in a batch as alone."
+        message = " ".join([verdict, *filter(notes.get, notes)])
+        return Comparison(True, gap, None, message, causes.LESSON + "What-is-only-rounding")
+
+    def explain(
+        self, gap: float, entry: int, seat: Seat, record: Record, output: Any
+    ) -> Comparison:
+        count = len(self.samples)
+        together, layer, seen = self.locate(record, self.collate(self.everyone), count, seat)
+        again, unsteady, _ = self.locate(record, self.collate([entry]), count, OWN)
+        is_unsteady = unsteady == layer and self.differ(matches(output, again, OWN))
+        is_training = self.modules[layer].training
+        if is_unsteady or (layer in self.drawing and is_training):
+            return self.verdict(gap, "random", layer)
+        event, before = seen or (None, together)
+        lone = record[event] if event else output
+        is_shared = not seat.side or self.depends_on_others(entry, seat, event, (lone, before))
+        return self.verdict(gap, "samples" if is_shared else "padding", layer, seat.side == "start")
+
+    @property
+    def allowed(self) -> float:
+        if self.tolerance is not None:
+            return self.tolerance
+        rounding = max((TOLERANCES[d] for d in self.dtypes & TOLERANCES.keys()), default=1e-4)
+        is_on_cuda = any(weight.is_cuda for weight in self.model.parameters())
+        return max(rounding, ON_CUDA) if is_on_cuda and rounding > 1e-9 else rounding
+
+    def differ(self, found: Iterable[Match]) -> bool:
+        return any(match.gap > self.allowed / 4 for match in found)
+
+    def record(self, entry: int, seed: int) -> tuple[Record, Any]:
+        """The floats that go into and out of each module for a sample alone, and the output."""
+        record: Record = {}
+
+        def keep(tensor: Tensor) -> Tensor | None:
+            self.dtypes.add(tensor.dtype)
+            return tensor.clone() if tensor.is_floating_point() and tensor.ndim else None
+
+        def listener(event: Event, values: Any, _: list[str]) -> None:
+            record[event] = map_tensors(values, keep)
+
+        return record, self.run(self.collate([entry]), seed, listener)
+
+    def locate(self, record: Record, batch: Any, seed: int, seat: Seat) -> tuple[Any, str, Any]:
+        """The output, the module that is to blame, and the event and values in which that shows."""
+        blamed: list[str] | None = None
+        seen = None
+
+        def listener(event: Event, values: Any, running: list[str]) -> None:
+            nonlocal blamed, seen
+            is_leaving = blamed and event[1] == "output" and running == blamed[: len(running)]
+            if event in record and (blamed is None or is_leaving):
+                found = list(matches(record[event], values, seat))
+                if blamed is None and self.differ(found):
+                    blamed, seen = list(running), (event, map_tensors(values, Tensor.clone))
+                elif found and not self.differ(found):  # it did not outlast the module around it
+                    blamed = seen = None
+
+        return self.run(batch, seed, listener), blamed[-1] if blamed else "", seen
+
+    def depends_on_others(self, entry: int, seat: Seat, event: Event | None, known: Any) -> bool:
+        """Put the sample, padded as it is, in the others' places, and see if its values change."""
+        batch, after, (lone, before) = self.collate(self.everyone), {}, known
+        _fill_with_entry(batch, self.collate([entry]), seat.row, seat.count)
+
+        def listener(now: Event, values: Any, _: list[str]) -> None:
+            if now == event:
+                after[now] = map_tensors(values, Tensor.clone)
+
+        try:
+            output = self.run(batch, seat.count, listener)
+        except Exception:  # the batch holds something that could not be filled in
+            return False
+        both = before, after.get(event) if event else output
+        gaps = [[match.gap for match in matches(lone, values, seat)] for values in both]
+        return any(abs(old - new) > self.allowed / 4 for old, new in zip(*gaps))
+
+    def verdict(self, gap: float, kind: str, layer: str, is_left: bool = False) -> Comparison:
+        module = self.modules[layer]
+        is_leaf = layer or not list(module.children())
+        cause = causes.look_up(kind, is_left, module if is_leaf else None)
+        own = "the model's own forward, or your code around it"
+        place = f"{layer!r} ({type(module).__name__})" if layer else own
+        size = f" by up to {gap:.2g} of the output's size" * (kind != "random" and gap < torch.inf)
+        message = f"A batch differs from one at a time{size}, first in {place}. {cause.text}"
+        return Comparison(False, gap, layer, message, causes.LESSON + cause.section)
+
+
+def _fill_with_entry(batch: Any, alone: Any, entry: int, count: int) -> None:
+    """Overwrite every sample's row of each tensor with one entry's."""
+    if isinstance(batch, Tensor) and isinstance(alone := contents(alone), Tensor):
+        axes = [a for a, sizes in enumerate(zip(alone.shape, batch.shape)) if sizes == (1, count)]
+        for axis in axes[:1]:
+            batch.data = batch.narrow(axis, entry, 1).expand_as(batch).clone()
+    elif isinstance(batch, list) and len(batch) == count and len(contents(alone) or ()) == 1:
+        batch[:] = [batch[entry]] * count
+    elif not isinstance(batch, PackedSequence):
+        ours, theirs = (vars(x) if isinstance(x, Padded) else contents(x) for x in (batch, alone))
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            for key in ours.keys() & theirs.keys():
+                _fill_with_entry(ours[key], theirs[key], entry, count)

@@ -1,0 +1,167 @@
+import copy
+import random
+import re
+import weakref
+
+import pytest
+import torch
+import transformers
+from torch import nn
+
+import model_cases
+import more_model_cases
+from batchlab import check_batching
+from batchlab.checking.causes import CAUSES, LESSON
+from lesson_faults import leads_somewhere
+from model_cases import Net, masked_mean, on_frames, on_images
+
+CASES = model_cases.CASES + more_model_cases.CASES
+
+
+def state(model):
+    modules = list(model.modules())
+    hooks = [
+        h for m in modules for h in [*m._forward_hooks.values(), *m._forward_pre_hooks.values()]
+    ]
+    hooks = [hook for hook in hooks if "transformers" not in hook.__module__]  # it adds its own
+    weights = {
+        key: value.tolist() for key, value in model.state_dict().items() if value.numel() < 999
+    }
+    return (
+        weights,
+        hooks,
+        [m.training for m in modules],
+        torch.get_rng_state().tolist(),
+        random.getstate(),
+    )
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.make.__name__)
+def test_the_layer_and_the_cause_are_named_and_nothing_is_changed(case):
+    torch.manual_seed(0)
+    arguments = case.make()
+    before = state(arguments["model"])
+    result = check_batching(**arguments)
+    assert (result.ok, result.layer) == (case.layer is None, case.layer)
+    assert re.search(case.says, result.message, re.I), result.message
+    assert state(arguments["model"]) == before
+
+
+def test_nothing_is_changed_after_an_error_either():
+    def run(net, x):
+        net.norm(x + random.random() + torch.rand(1))
+        net.eval()
+        if net._forward_hooks:
+            raise KeyError("late")
+        return x.mean(dim=0, keepdim=True).expand_as(x)
+
+    arguments = on_images(Net(run, norm=nn.BatchNorm2d(3)), equal=True)
+    before = state(arguments["model"])
+    with pytest.raises(KeyError, match="late"):
+        check_batching(**arguments)
+    assert state(arguments["model"]) == before
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
+@pytest.mark.parametrize("is_masked", [True, False])
+def test_the_tolerance_follows_the_dtype(dtype, is_masked):
+    def run(net, x, mask):
+        return masked_mean(
+            net.layer(x.to(dtype), src_key_padding_mask=~mask if is_masked else None), mask
+        )
+
+    torch.manual_seed(0)
+    result = check_batching(**on_frames(Net(run, layer=model_cases.encoder()).to(dtype).eval()))
+    assert result.layer == (None if is_masked else "layer.self_attn")
+
+
+@pytest.mark.parametrize("has_positions", [True, False])
+def test_a_hugging_face_model_with_left_padding(has_positions):
+    config = transformers.GPT2Config(
+        vocab_size=9, n_embd=8, n_layer=1, n_head=2, initializer_range=0.5
+    )
+    model = transformers.GPT2LMHeadModel(config).eval()
+
+    def collate(batch):
+        ids = torch.stack([nn.functional.pad(x, (max(map(len, batch)) - len(x), 0)) for x in batch])
+        positions = (
+            {"position_ids": ((ids > 0).cumsum(1) - 1).clamp(min=0)} if has_positions else {}
+        )
+        return {"input_ids": ids, "attention_mask": (ids > 0).long(), "labels": ids, **positions}
+
+    samples = [torch.randint(1, 9, (length,)) for length in (3, 7, 5)]
+    result = check_batching(model, samples, collate, forward=lambda batch: model(**batch))
+    assert result.layer == (None if has_positions else "transformer")
+    assert has_positions or "position_ids" in result.message
+
+
+def test_it_says_when_padding_was_not_tested():
+    model = nn.Conv2d(3, 2, 1)
+    assert "padding was not tested" in check_batching(**on_images(model, equal=True)).message
+    assert "not tested" not in check_batching(**on_images(model)).message
+
+
+def test_the_outputs_of_samples_alone_are_let_go():
+    alive, peaks = weakref.WeakSet(), []
+
+    def run(net, x, mask):
+        alive.add(output := x.mean(dim=1))
+        peaks.append(len(alive))
+        return output
+
+    arguments = on_frames(Net(run))
+    assert not check_batching(**arguments | {"samples": arguments["samples"] * 20}).ok
+    assert max(peaks) <= 2
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [({"samples": [torch.rand(3, 4, 4)]}, "got 1"), ({"samples": []}, "got 0"),
+     ({"forward": lambda batch: batch.mean()}, "cannot line up"), ({"tolerance": -1}, "-1"),
+     ({"forward": lambda batch: batch.mean(dim=(0, 2, 3))}, "cannot line up"),
+     ({"forward": lambda batch: batch * torch.nan}, "NaN"),
+     ({"forward": lambda batch: None}, "cannot line up"), ({"model": print}, "nn.Module")],
+)  # fmt: skip
+def test_what_cannot_be_checked_is_an_error(change, said):
+    with pytest.raises((ValueError, TypeError), match=said):
+        check_batching(**on_images(nn.Identity()) | change)
+
+
+def test_the_samples_are_left_alone_and_a_tolerance_is_obeyed():
+    arguments = on_frames(
+        Net(lambda net, x, mask: x.mean(dim=1)),
+        lambda b: model_cases.pad_frames([x.add_(1) for x in b]),
+    )
+    before = copy.deepcopy(arguments["samples"])
+    gap = check_batching(**arguments).gap
+    assert [check_batching(**arguments, tolerance=gap * f).ok for f in (0.99, 1.01)] == [
+        False,
+        True,
+    ]
+    torch.testing.assert_close(arguments["samples"], before)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rare_dropout_is_called_random_on_any_draw(seed):
+    torch.manual_seed(seed)
+    model = nn.Sequential(nn.Linear(4, 2), nn.Dropout(0.05))
+    result = check_batching(model, list(torch.rand(3, 4)), torch.stack)
+    assert result.layer == "1" and "random" in result.message
+
+
+def test_outputs_that_moved_to_the_other_end_differ_and_a_sorted_batch_does_not():
+    assert not check_batching(**on_frames(Net(lambda net, x, mask: x.flip(1)))).ok
+    by_length = lambda batch: model_cases.pad_frames(sorted(batch, key=len))  # noqa: E731
+    assert check_batching(**on_frames(Net(lambda net, x, m: masked_mean(x, m)), by_length)).ok
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_model_is_judged_whole():
+    model = torch.jit.script(nn.Sequential(nn.BatchNorm2d(3)))
+    before = state(model)
+    assert check_batching(**on_images(model, equal=True)).layer == ""
+    assert state(model) == before
+
+
+def test_every_cause_has_a_section():
+    assert all(leads_somewhere(LESSON[:-1], cause.section) for cause in CAUSES)
