@@ -102,7 +102,7 @@ def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
     expect(slide.locator(".jp-OutputArea")).to_contain_text("4444", timeout=60_000)
 
 
-@pytest.mark.parametrize("lesson", LESSONS[:12] + LESSONS[13:], ids=lambda path: path.stem)
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 def test_every_slide_is_whole_and_legible(address, page, lesson):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{lesson.name}", address))
     page.wait_for_selector(SLIDE)
