@@ -1,5 +1,7 @@
+import multiprocessing
 import os
 import shutil
+import sys
 
 import pytest
 import torch
@@ -8,6 +10,9 @@ from playwright.sync_api import sync_playwright
 from installs import Environment, build_wheel, copy_project, make_repository
 
 torch.set_num_threads(1)
+os.environ.pop("PYTHONPATH", None)  # `run.py` sets it, and a bare environment must not inherit it
+if sys.platform == "linux":  # the default until 3.14; tests of other methods ask for them
+    multiprocessing.set_start_method("fork", force=True)
 
 
 @pytest.fixture(scope="module")  # Playwright's event loop must not outlive the tests that use it

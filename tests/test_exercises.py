@@ -1,3 +1,4 @@
+import re
 import sys
 
 import pytest
@@ -5,6 +6,7 @@ import torch
 
 from batchlab.teaching import check
 from batchlab.teaching.exercises.trial import EXERCISES, Outcome, judge
+from mutations import mutations
 from tools import lessons
 from tools.taught import definitions, exercises
 from wrong_answers import SLIPS
@@ -44,6 +46,40 @@ def test_plausible_wrong_answer_fails(name, slip):
     assert "NameError" not in message
 
 
+# These change no result.
+HARMLESS = ("most_common(1)[-1]", "most_common(2)[0]", "in batch[-1]}", "random.Random(")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_every_mutation_of_the_solution_fails(name):
+    number, solution = SOLUTIONS[name]
+    for line, source in mutations(solution):
+        namespace = dict(definitions(number))
+        exec(source, namespace)
+        is_harmless = any(part in line for part in HARMLESS)
+        assert is_harmless or judge(name, namespace[name])[0] is Outcome.FAILED, line
+
+
+def test_a_loop_may_return_any_empty_shape():
+    def crop_boxes(*arguments):
+        return [torch.tensor(part.tolist()) for part in answer("crop_boxes")(*arguments)]
+
+    assert judge("crop_boxes", crop_boxes)[0] is Outcome.PASSED
+
+
+def test_the_smallest_failing_case_is_shown_whole_with_what_it_printed():
+    def full_blocks(documents, size, end):
+        print("trying", size)
+        blocks = answer("full_blocks")(documents, size, end)
+        return blocks[:-1] if len(blocks) >= 4 else blocks
+
+    _, message = judge("full_blocks", full_blocks)
+    assert "..." not in message and message.count("trying") == 1
+    assert re.search(r"On differing_axes\(\[\d+\], \[\d+\]\)", judge("differing_axes", max)[1])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOLUTIONS)
 def test_nonsense_gets_a_hint(name):
     for result in [None, "text", object(), [[[]]], {}, torch.zeros(7, 7, 7), float("nan")]:

@@ -2,8 +2,10 @@
 
 import base64
 import io
+import json
+import re
+from html import unescape
 
-import ipywidgets
 import numpy as np
 import pytest
 import torch
@@ -101,22 +103,15 @@ def test_no_text_leaves_a_diagram(drawn, name):
         assert all(figure.bbox.contains(*corner) for corner in text.get_window_extent().corners())
 
 
-def test_a_slider_redraws_and_leaves_a_still_picture(displayed, monkeypatch):
-    made = []
-    monkeypatch.setattr("ipywidgets.VBox.__init__", _remembering(made))
-    explore(lambda side: show([torch.zeros(3, side, 8)]), "side", [4, 6, 9], start=6)
-    [output], [box] = displayed, made
-    slider, image = box.children
-    assert output["text/plain"] == "<Figure: [3, 6, 8]>"
-    assert output["application/vnd.jupyter.widget-view+json"]["model_id"] == box.model_id
-    assert bytes(image.value) == base64.b64decode(output["image/jpeg"])
-
-    slider.value = 9
-    show([torch.zeros(3, 9, 8)])
-    assert len(displayed) == 2
-    assert bytes(image.value) == base64.b64decode(displayed[1]["image/jpeg"])
-
-
-def _remembering(made):
-    original = ipywidgets.VBox.__init__
-    return lambda box, *args, **options: made.append(box) or original(box, *args, **options)
+@pytest.mark.parametrize(
+    ("values", "start", "stops"),
+    [([4, 6, 9], 6, [4, 6, 9]), (range(4, 9, 4), 5, [4, 5, 8]), (range(1, 80), 1, range(1, 80, 2))],
+)
+def test_a_slider_holds_a_frame_for_each_value(displayed, values, start, stops):
+    explore(lambda side: show([torch.zeros(3, side, 8)]), "<side>", values, start=start)
+    [output] = displayed
+    assert output["text/plain"] == f"<Figure: [3, {start}, 8]>"
+    frames = dict(json.loads(unescape(re.search('data-frames="(.*?)"', output["text/html"])[1])))
+    assert list(frames) == list(map(str, stops)) and len(set(frames.values())) == len(stops)
+    assert f'src="{frames[str(start)]}"' in output["text/html"]
+    assert "<side>" not in output["text/html"]

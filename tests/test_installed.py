@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 from batchlab.cli import main
+from batchlab.lab import copy_lessons
 from installs import run
 from tools import LESSONS, ROOT
 from tools.colab import run_lesson
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(("source", "lesson"), [("wheel", 8), ("git_url", 12)])
@@ -30,6 +33,18 @@ def test_start_copies_lessons_that_run_and_keeps_edits(request, bare, tmp_path, 
     assert "Copied 1 lesson " in said and f"Kept {len(LESSONS) - 1} lessons" in said
     assert (folder / LESSONS[1].name).read_text() == "my edits"
     assert json.loads((folder / LESSONS[2].name).read_text(encoding="utf-8"))["cells"]
+
+
+def test_a_copy_that_was_cut_short_is_not_kept_as_an_edit(tmp_path, monkeypatch):
+    def fill_the_disk(path, content):
+        path.write_text("{")
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "write_bytes", fill_the_disk)
+        copy_lessons(tmp_path)
+    assert copy_lessons(tmp_path) == ([path.name for path in LESSONS], [])
+    assert all((tmp_path / path.name).read_bytes() == path.read_bytes() for path in LESSONS)
 
 
 def test_options_for_jupyterlab_are_not_taken_for_the_folder(tmp_path, monkeypatch):
@@ -75,4 +90,4 @@ def test_a_lone_lesson_installs_what_it_needs(request, bare, lone_lesson, monkey
 def test_a_lone_lesson_with_no_source_says_what_to_do(bare, lone_lesson):
     result = run_lesson(bare.python, lone_lesson)
     assert result.returncode != 0
-    assert "Upload the batchlab wheel" in result.stderr.strip().splitlines()[-1]
+    assert "standalone file" in result.stderr.strip().splitlines()[-1]

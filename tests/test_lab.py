@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from installs import Environment
 from tools import LESSONS
 
+pytestmark = pytest.mark.slow
+
 SLIDE = "section.present section.present"
 # What is wrong with the slide on show: parts that leave the screen or their box, and small text.
 FAULTS = """slide => [...slide.querySelectorAll('.jp-Cell, img, pre, p, td, li, .cm-content')]
@@ -69,6 +71,25 @@ def wait_for_the_kernel(page, lesson):
     )
 
 
+def move_the_slider(page):
+    picture = page.locator(".batchlab-slider img")
+    before = picture.get_attribute("src")
+    page.locator(".batchlab-slider input").press("ArrowRight")
+    expect(page.locator(".batchlab-slider b")).to_have_text("300")
+    expect(picture).not_to_have_attribute("src", before)
+
+
+def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
+    page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[11].name}", address))
+    page.wait_for_selector(SLIDE)
+    page.evaluate("location.hash = '#/2'")
+    page.locator(SLIDE).get_by_text("centre crop").click()
+    expect(page.locator(f"{SLIDE} h2")).to_contain_text("Resize and then crop", timeout=120_000)
+    slide = page.locator("section[id^=slide-]:has(.batchlab-slider)").get_attribute("id")
+    page.evaluate("number => { location.hash = '#/' + number }", slide.split("-")[1])
+    move_the_slider(page)
+
+
 def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
     page.goto(address)
     wait_for_the_kernel(page, LESSONS[0])
@@ -82,11 +103,7 @@ def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
 
     place = next(i for i, cell in enumerate(cells) if "explore(crop_all" in cell["source"])
     page.evaluate("i => jupyterapp.shell.currentWidget.content.scrollToItem(i, 'end')", place)
-    picture = page.locator("img.widget-image")
-    before = picture.get_attribute("src")
-    page.locator(".noUi-handle").press("ArrowRight")
-    expect(page.locator(".widget-readout")).to_have_text("220")
-    expect(picture).not_to_have_attribute("src", before, timeout=60_000)
+    move_the_slider(page)
 
     command(page, "RISE:preview")
     slide = page.frame_locator("iframe").locator(SLIDE)

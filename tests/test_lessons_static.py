@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import nbformat
 import pytest
@@ -69,3 +70,13 @@ def test_each_fault_is_found(spoil, fault):
     notebook = lesson("01")
     spoil(notebook, lessons.code_cells(notebook))
     assert any(fault in found for found in faults(notebook))
+
+
+def test_each_question_for_the_room_is_on_screen_before_its_answer():
+    guide = (ROOT / "docs/teaching.md").read_text(encoding="utf-8")
+    questions = re.findall(r"(?m)^\| (\d\d) \| ([^|]*\?) \|", guide)
+    assert len(questions) > 10
+    for number, question in questions:
+        cells = lessons.read(lessons.LESSONS[int(number)]).cells
+        [answer] = [b for a, b in pairwise(cells) if a.source.endswith(question)]
+        assert answer.metadata.slideshow.slide_type in ("slide", "fragment")

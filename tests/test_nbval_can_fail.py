@@ -3,8 +3,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tools import ROOT, lessons
 from tools.taught import lesson
+
+pytestmark = pytest.mark.slow
 
 
 def opening():

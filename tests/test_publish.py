@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 import zipfile
@@ -7,8 +6,9 @@ import zipfile
 import pytest
 
 from installs import build_wheel, copy_project, run
-from lesson_faults import LINK
 from tools import LESSONS, ROOT, lessons, links
+
+pytestmark = pytest.mark.slow
 
 ADDRESS = "https://github.com/OWNER/NAME"
 
@@ -21,22 +21,14 @@ def published(tmp_path_factory):
     return copy
 
 
-def test_lessons_install_from_the_ref_and_link_within_colab(published):
-    folder = f"{links.COLAB}/github/OWNER/NAME/blob/v1.2/notebooks/"
-    notebooks = {path.name: lessons.read(published / "notebooks" / path.name) for path in LESSONS}
-    followed = 0
-    for name, notebook in notebooks.items():
-        prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-        assert f'PUBLISHED = "git+{ADDRESS}@v1.2"' in notebook.cells[1].source
-        assert prose.count(links.BADGE) == 1 and f"[{links.BADGE}]({folder}{name})" in prose
-        assert "OLD" not in prose and not LINK.search(prose)
-        for file, id_, anchor in re.findall(rf'{folder}(\S+)#scrollTo=(\w+) "[^#]*#([^"]+)', prose):
-            [cell] = [cell for cell in notebooks[file].cells if cell.id == id_]
-            assert cell.source.lstrip("# ").replace(" ", "-").startswith(anchor)
-            followed += 1
-    assert followed > 50
+def test_lessons_install_from_the_ref_get_one_badge_and_keep_their_links(published):
+    for path in LESSONS:
+        title, setup, *rest = lessons.read(published / "notebooks" / path.name).cells
+        assert f'PUBLISHED = "git+{ADDRESS}@v1.2"' in setup.source
+        assert title.source.endswith(f"[{links.BADGE}]({links.in_colab('OWNER/NAME', path.name)})")
+        assert "OLD" not in title.source and rest == lessons.read(path).cells[2:]
     readme = (published / "README.md").read_text(encoding="utf-8")
-    assert readme.count(f"[{links.BADGE}]({folder}00_start_here.ipynb)") == 1
+    assert readme.count(links.in_colab("OWNER/NAME", LESSONS[0].name)) == 1
 
 
 def test_the_published_copy_passes_the_static_checks(published):
@@ -45,6 +37,7 @@ def test_the_published_copy_passes_the_static_checks(published):
 
 def test_the_wheel_goes_back_to_local_links_and_nothing_else_has_changed(published, tmp_path):
     wheel = zipfile.ZipFile(build_wheel(tmp_path, published))
+    assert wheel.read("batchlab/_data/site.txt") == b"https://owner.github.io/NAME"
     for path in LESSONS:
         cells = json.loads(wheel.read(f"batchlab/_lessons/{path.name}"))["cells"]
         assert cells[2:] == links.with_local_links(path)["cells"][2:]

@@ -15,6 +15,8 @@ from PIL import ExifTags, Image
 from batchlab.teaching import data_path, write_examples
 from tools.taught import definitions, lesson, recipes
 
+pytestmark = pytest.mark.slow
+
 RECIPES = recipes()
 GREYS = np.tile(np.repeat(np.uint8([0, 85, 170, 255]), 16), (32, 1))
 KINDS = {"a.png": "L", "b.GIF": "P", "ç[1].JPG": "CMYK", "d.png": "RGBA", "e.PNG": "I;16",

@@ -19,12 +19,25 @@ from tools.commands import BARE_COMMANDS, COMMANDS
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text(encoding="utf-8"))
 
 
+def arguments(name, function):
+    """Each argument's place, if it may be given by place, and its default, if it has one."""
+    for place, p in enumerate(inspect.signature(function).parameters.values()):
+        if p.name[0] != "_" and p.name != "self":
+            yield f"{name}({p.name})"
+            if p.kind is p.POSITIONAL_OR_KEYWORD:
+                yield f"{name}({p.name}) at {place}"
+            if p.default is not p.empty:
+                yield f"{name}({p.name}={getattr(p.default, '__name__', repr(p.default))})"
+
+
 def interface(module):
     for name in module.__all__:
         thing = getattr(module, name)
-        yield from (f"{name}({p})" for p in inspect.signature(thing).parameters if p[0] != "_")
-        members = vars(thing) if inspect.isclass(thing) else []
-        yield from (f"{name}.{member}" for member in members if member[0] != "_")
+        yield from arguments(name, thing)
+        for member, value in vars(thing).items() if inspect.isclass(thing) else []:
+            if member[0] != "_":
+                yield f"{name}.{member}"
+                yield from arguments(f"{name}.{member}", value) if inspect.isfunction(value) else []
         yield name
 
 

@@ -1,20 +1,26 @@
 """The website, in a real browser."""
 
+import random
 import re
 import threading
+from dataclasses import asdict
 from functools import partial
 from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from batchlab import explain
 from batchlab.diagnosis.causes import CAUSES
-from batchlab.errors.known_errors import COLLATING, KNOWN_ERRORS
+from batchlab.errors.known_errors import KNOWN_ERRORS
+from test_explain import MESSAGES, PASTED
 from tools import LESSONS
 from tools.site import build
+
+pytestmark = pytest.mark.slow
 
 AXE = {"resultTypes": ["violations"], "preload": False}
 
@@ -108,25 +114,70 @@ def test_every_page_is_accessible_fits_a_phone_and_stays_inside(site, served, pa
 
 
 @pytest.mark.parametrize("is_served", [False, True])
-def test_search_finds_words_and_pasted_errors(site, served, page, is_served):
-    page.goto(f"{served if is_served else site.as_uri()}/search.html?q=letterbox")
+def test_search_finds_words_and_hands_errors_to_the_box(site, served, page, is_served):
+    page.goto(f"{served if is_served else site.as_uri()}/search.html?q=grayscale")
     expect(page.locator("#search-results a[href*='03_resize']").first).to_be_visible()
     box = page.locator("main input[name=q]").first
     box.fill(
-        'Caught RuntimeError in DataLoader worker process 3. File "C:\\my_zebras.py" '
-        "RuntimeError: Trying to resize storage that is not resizable <img src=x>"
+        'Caught RuntimeError in DataLoader worker process 3. File "C:\\my_zebras.py" ' * 200
+        + "RuntimeError: Trying to resize storage that is not resizable <img src=x>"
     )
     box.press("Enter")
-    page.locator("#known-error a").click()
-    page.locator(":target + p a").click()
+    expect(page.locator("#answer pre")).to_contain_text("DataLoader")
+    assert "zebras" not in page.url and not page.locator("#answer img").count()
+    page.locator("#answer a").click()
     expect(page.locator("h2", has_text="The same fault in disguise")).to_be_in_viewport()
 
 
-def test_searching_for_any_message_of_the_index_finds_its_entry(site, page):
-    for wording in KNOWN_ERRORS:
-        frames = "in default_collate " if wording.places == COLLATING else ""
-        page.goto(f"{site.as_uri()}/search.html?q={quote(frames + wording.example)}")
-        assert page.locator("#known-error a").get_attribute("href").endswith(f"#{wording.anchor}")
+def test_the_box_answers_as_explain_does(site, page):
+    texts = [way(message["text"]) for message in MESSAGES for way in PASTED.values()]
+    frames = ["", 'File "train.py", line 3 ', "in default_collate "]
+    texts += [frame + wording.example for wording in KNOWN_ERRORS for frame in frames]
+    rng = random.Random(0)
+    for _ in range(3000):
+        sides = [0, 1, 2, 3, 3, 4, 8, 32, 300]
+        a = rng.choices(sides, k=rng.randint(0, 5))
+        b = [rng.choice([side, side, rng.choice(sides)]) for side in a]
+        b = rng.choice([b, b, b, rng.sample(a, len(a)), b[1:]])
+        shapes = f"but got {a} at entry 0 and {b} at entry 1"
+        texts.append(f"{rng.choice(frames)}stack expects each tensor to be equal size, {shapes}")
+    page.goto(f"{site.as_uri()}/index.html")
+    for text, answer in zip(texts, page.evaluate("texts => texts.map(explain)", texts)):
+        wanted = explain(text)
+        assert answer == (wanted and asdict(wanted)), text
+
+    page.locator("#pasted-error").fill("step 1\n" * 2000 + KNOWN_ERRORS[0].example)
+    expect(page.locator("#answer")).to_contain_text(explain(KNOWN_ERRORS[0].example).message)
+
+
+def test_on_a_phone_tables_keep_their_rows_figures_enlarge_and_sliders_move(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{site.as_uri()}/notebooks/11_choosing_a_fix.html")
+    expect(page.locator(".stream pre", has_text="one at a time").first).to_have_css(
+        "white-space", "pre"
+    )
+    figure = page.locator(".cell_output img").last
+    figure.click()
+    assert figure.bounding_box()["width"] > 700
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.goto(f"{site.as_uri()}/notebooks/04_crop.html")
+    before = page.locator(".batchlab-slider img").get_attribute("src")
+    page.locator(".batchlab-slider input").press("ArrowRight")
+    expect(page.locator(".batchlab-slider img")).not_to_have_attribute("src", before)
+
+
+def test_a_lesson_prints_with_its_title_and_light(site, page):
+    page.emulate_media(color_scheme="dark", media="print")
+    page.goto(f"{site.as_uri()}/notebooks/00_start_here.html")
+    expect(page.locator("article h1").first).to_be_visible()
+    page.evaluate(
+        "addEventListener('beforeprint', () => window.seen = {...document.documentElement.dataset})"
+    )
+    page.pdf()
+    assert page.evaluate("[seen.theme, document.documentElement.dataset.theme]") == [
+        "light",
+        "dark",
+    ]
 
 
 def test_solutions_tracebacks_and_the_set_up_cell_are_folded(site, page):
@@ -148,7 +199,13 @@ def test_the_menu_opens_on_a_phone(site, page):
     expect(page).to_have_url(re.compile("cheat-sheet.html$"))
 
 
-def test_the_notebooks_and_the_wheel_download(served, page):
+def test_the_notebooks_and_the_wheel_download(site, served, page):
+    for address in (served, site.as_uri()):
+        page.goto(f"{address}/notebooks/03_resize.html")
+        with page.expect_download() as download:
+            page.get_by_text("Download this lesson").click()
+        saved = download.value.path().read_bytes()
+        assert saved == (site / "downloads/03_resize.ipynb").read_bytes() and b"PACKED" in saved
     page.goto(f"{served}/downloads.html")
     assert page.locator("article a[download]").count() == len(LESSONS) + 1
     with page.expect_download() as download:

@@ -3,10 +3,14 @@
 SLIPS = {
     "differing_axes": [
         ("second))", "second), 1)"),
-        ("a != b", "a < b - 1"),
+        ("a != b", "a < b"),
         ("[axis for", "[a for"),
     ],
-    "odd_ones": [("!= usual", "!= shapes[0]"), ("image.shape", "image.shape[1:]")],
+    "odd_ones": [
+        ("image.shape", "image.numel()"),
+        ("!= usual", "!= shapes[0]"),
+        ("image.shape", "image.shape[1:]"),
+    ],
     "untranspose": [
         ("dim=1", "dim=0"),
         ("stack(positions, dim=1)", "cat(positions).view(-1, len(positions))"),
@@ -15,7 +19,11 @@ SLIPS = {
         ("vector[labels] = 1", "for label in labels: vector[label] += 1"),
         ("zeros(classes)", "zeros(classes, dtype=torch.int64)"),
     ],
-    "resized_size": [("min(", "max("), ("min(height, width)", "height")],
+    "resized_size": [
+        ("return ", "return None if height == width else "),
+        ("min(", "max("),
+        ("min(height, width)", "height"),
+    ],
     "resize_xywh": [("[x, y, x, y]", "[y, x, y, x]"), ("[x, y, x, y]", "[x, y, 1, 1]")],
     "crop_pair": [
         ("height - size + 1", "max(1, height - size)"),
@@ -30,7 +38,7 @@ SLIPS = {
         ("(height, width) in", "(width, height) in"),
         ("[:, :height, :width]", "[:height, :width]"),
     ],
-    "masked_max": [("-torch.inf", "0"), ("~mask", "mask")],
+    "masked_max": [("-torch.inf", "-10"), ("-torch.inf", "-1e9"), ("~mask", "mask")],
     "collate_tagged": [
         ('torch.tensor(fields["label"])', 'fields["label"]'),
         ("{**fields,", '{**fields, "tags": sum(fields["tags"], []),'),
@@ -40,7 +48,11 @@ SLIPS = {
         ("height > width", "height >= width"),
         ("grouped(upright", "grouped(sizes"),
     ],
-    "restore_order": [("order.argsort()", "order"), ("[order.argsort()]", "")],
+    "restore_order": [
+        ("torch.cat(outputs)", "torch.cat([o[: len(plan[0])] for o in outputs])"),
+        ("order.argsort()", "order"),
+        ("[order.argsort()]", ""),
+    ],
     "last_frames": [("lengths - 1", "-1"), ("torch.arange(len(outputs))", ":")],
     "pad_left": [
         (', padding_side="left"', ""),

@@ -1,4 +1,4 @@
-"""Run every lesson as it arrives in Colab: alone in a folder with the wheel, on Colab's versions.
+"""Run every lesson as it arrives in Colab: one standalone file, on Colab's versions.
 
 This reproduces Colab's packages. It is not Colab.
 """
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tools import LESSONS, ROOT
+from tools import LESSONS, ROOT, standalone
 from tools.environment import SetupError, prepare
 
 PYTHON = "3.13"
@@ -38,14 +38,11 @@ def main() -> int:
         python = prepare(ROOT / "build/colab", [ROOT / "requirements-colab.txt"], base)
     except SetupError as error:
         sys.exit(str(error))
-    pip, failures = [str(python), "-m", "pip", "--quiet"], 0
+    failures = 0
     with TemporaryDirectory() as folder:
-        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, str(ROOT)], check=True)
+        standalone.build(Path(folder))
         for lesson in LESSONS:
-            subprocess.run([*pip, "uninstall", "--yes", "batchlab"], capture_output=True)
-            alone = Path(shutil.copy(lesson, folder))
-            result = run_lesson(python, alone)
-            alone.unlink()
+            result = run_lesson(python, Path(folder, lesson.name))
             print(
                 lesson.name, f"FAILED\n{result.stderr}" if result.returncode else "ran", flush=True
             )

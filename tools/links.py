@@ -1,11 +1,13 @@
-"""Links between lessons, in their two forms.
+"""The course's addresses, and links between lessons in their two forms.
 
-Colab opens a lesson without its neighbours, so a published link is a full address. Its title keeps
-the relative form, to which the site and the wheel return.
+Colab opens a lesson without its neighbours, so a link there is a full address. Its title keeps the
+relative form.
 """
 
 import json
+import os
 import re
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,36 @@ COLAB = "https://colab.research.google.com"
 BADGE = f"![Open in Colab]({COLAB}/assets/colab-badge.svg)"
 
 _PUBLISHED = re.compile(rf'\]\({re.escape(COLAB)}/\S+ "([^"]+)"\)')
+_BADGE_LINE = re.compile(r"\n\n\[(?:!\[)?Open in Colab.*")
 _LOCAL = re.compile(r"\]\(((\d\d_\w+\.ipynb)?(?:#([^)]+))?)\)")
+
+
+def settings(root: Path) -> dict[str, str]:
+    """What `publish` stored: the repository's address and a tag, or two empty strings."""
+    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))
+    return dict(project["tool"]["batchlab"])
+
+
+def repository(root: Path) -> str:
+    """OWNER/NAME on GitHub, from the workflow or from `publish`. It is empty before either."""
+    stored = settings(root)["repository"].removeprefix("https://github.com/")
+    return os.environ.get("BATCHLAB_REPOSITORY") or stored
+
+
+def site(repository: str) -> str:
+    owner, _, name = repository.partition("/")
+    host = f"{owner.lower()}.github.io"
+    return repository and f"https://{host}" + ("" if name.lower() == host else f"/{name}")
+
+
+def in_colab(repository: str, file: str) -> str:
+    """The standalone lesson, on the branch that the site's workflow writes."""
+    return f"{COLAB}/github/{repository}/blob/colab/{file}"
 
 
 def local_links(text: str) -> str:
     """The text with relative links, and nothing that has to be fetched."""
-    return _PUBLISHED.sub(r"](\1)", text).replace(BADGE, "Open in Colab")
+    return _BADGE_LINE.sub("", _PUBLISHED.sub(r"](\1)", text))
 
 
 def colab_links(text: str, address: Callable[[str | None, str | None], str]) -> str:

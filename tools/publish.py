@@ -2,13 +2,11 @@
 
 import argparse
 import re
-from functools import partial
 from pathlib import Path
 
 from tools import LESSONS, ROOT, links
 from tools.setup_cell import setup_source
 
-_OLD_BADGE = re.compile(r"\n\n\[(?:!\[)?Open in Colab.*")
 _README_PART = re.compile(r"(?<=<!-- colab -->\n).*?(?=<!-- /colab -->)", re.DOTALL)
 
 
@@ -27,41 +25,18 @@ def fixed_ref(text: str) -> str:
 
 
 def publish(name: str, ref: str) -> None:
-    folder = f"{links.COLAB}/github/{name}/blob/{ref}/notebooks"
-    notebooks = {path.name: links.load(path) for path in LESSONS}
-    cell_ids = {
-        (file, links.heading_anchor(heading[1])): cell["id"]
-        for file, notebook in notebooks.items()
-        for cell in notebook["cells"]
-        if cell["cell_type"] == "markdown"
-        if (heading := re.match(r"#+ (.+)", "".join(cell["source"])))
-    }
-
-    def address(own: str, file: str | None, anchor: str | None) -> str:
-        place = f"#scrollTo={cell_ids[file or own, anchor]}" if anchor else ""
-        return f"{folder}/{file or own}{place}"
-
-    def badged(file: str, text: str) -> str:
-        return f"{_OLD_BADGE.sub('', text)}\n\n[{links.BADGE}]({folder}/{file})"
-
-    for file, notebook in notebooks.items():
-        for cell in notebook["cells"]:
-            if cell["cell_type"] == "markdown":
-                links.edit(cell, partial(links.colab_links, address=partial(address, file)))
-        links.edit(notebook["cells"][0], partial(badged, file))
-
     settings = ROOT / "pyproject.toml"
     _replace(settings, re.compile(r'(?m)(?<=^repository = ")[^"]*'), f"https://github.com/{name}")
     _replace(settings, re.compile(r'(?m)(?<=^ref = ")[^"]*'), ref)
-    for path in LESSONS:
-        notebooks[path.name]["cells"][1]["source"] = setup_source(path.name[:2]).splitlines(True)
-        links.save(notebooks[path.name], path)
-    invitation = "Each lesson has this badge, and its first cell installs what it needs."
-    _replace(
-        ROOT / "README.md",
-        _README_PART,
-        f"[{links.BADGE}]({folder}/{LESSONS[0].name}) {invitation}\n",
-    )
+    badges = [f"[{links.BADGE}]({links.in_colab(name, path.name)})" for path in LESSONS]
+    for path, badge in zip(LESSONS, badges):
+        notebook = links.with_local_links(path)
+        title, setup = notebook["cells"][:2]
+        title["source"] = f"{''.join(title['source'])}\n\n{badge}".splitlines(keepends=True)
+        setup["source"] = setup_source(path.name[:2]).splitlines(keepends=True)
+        links.save(notebook, path)
+    invitation = "Each lesson has this badge, and brings all that it needs."
+    _replace(ROOT / "README.md", _README_PART, f"{badges[0]} {invitation}\n")
 
 
 def _replace(path: Path, pattern: re.Pattern[str], new: str) -> None:

@@ -1,9 +1,8 @@
 """The first code cell, which all lessons share."""
 
 import json
-import tomllib
 
-from tools import ROOT
+from tools import ROOT, links
 
 SETUP_CELL = """\
 # @title Set up (run this cell first)
@@ -20,12 +19,37 @@ if not getattr(importlib.util.find_spec("batchlab"), "origin", None):
     wheel = max(Path().glob("batchlab-*.whl"), key=os.path.getmtime, default=None)
     source = os.environ.get("BATCHLAB_SOURCE") or wheel or PUBLISHED
     if not source:
-        raise ImportError("Upload the batchlab wheel (.whl) beside this notebook, then run again.")
+        raise ImportError("Use this lesson's standalone file, or upload the batchlab wheel.")
     command = [sys.executable, "-m", "pip", "install", "--no-deps", source]  # torch stays as it is
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise ImportError(f"Could not install {{source}}:\\n{{result.stderr}}")
     importlib.invalidate_caches()"""
+
+STANDALONE_CELL = '''\
+# @title Set up (run this cell first)
+import base64
+import importlib.util
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+
+# A zip file of the course's helpers, this lesson's data, and their licences.
+PACKED = """
+{payload}
+"""
+
+if "batchlab" not in sys.modules:
+    helpers = tempfile.mkdtemp(prefix="batchlab-")
+    zipfile.ZipFile(io.BytesIO(base64.b64decode(PACKED))).extractall(helpers)
+    sys.path.insert(0, helpers)
+    paths = [helpers, os.environ.get("PYTHONPATH")]  # for the scripts that a lesson starts
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))'''
+
+WATCH = '\n\nimportlib.import_module("batchlab.restart").watch()'
 
 # What a lesson needs beyond torch and torchvision, by its number.
 LIBRARIES = {
@@ -47,17 +71,17 @@ if missing := [name for name in needed if not importlib.util.find_spec(name)]:
     importlib.invalidate_caches()"""
 
 
-def address() -> tuple[str, str]:
-    """The published repository and ref, both empty until the course is published."""
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    published = settings["tool"]["batchlab"]
-    return published["repository"], published["ref"]
-
-
 def setup_source(number: str) -> str:
     """The text of the first code cell of the lesson with this number."""
-    repository, ref = address()
-    source = SETUP_CELL.format(published=f"git+{repository}@{ref}" if repository else "")
-    if number in LIBRARIES:
-        source += INSTALL_LIBRARIES.format(names=json.dumps(LIBRARIES[number]))
-    return source
+    settings = links.settings(ROOT)
+    published = settings["repository"] and "git+{repository}@{ref}".format_map(settings)
+    return SETUP_CELL.format(published=published) + _ending(number)
+
+
+def standalone_source(number: str, payload: str) -> str:
+    return STANDALONE_CELL.format(payload=payload) + _ending(number)
+
+
+def _ending(number: str) -> str:
+    names = LIBRARIES.get(number)
+    return (INSTALL_LIBRARIES.format(names=json.dumps(names)) if names else "") + WATCH

@@ -7,13 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
-from itertools import groupby
+from html import escape
 from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from batchlab.errors.known_errors import COLLATING, FAMILIES, KNOWN_ERRORS
-from tools import LESSONS, ROOT, links
+from tools import LESSONS, ROOT, links, site_errors, standalone
 
 TEMPLATES = ROOT / "docs/site"
 
@@ -40,45 +40,46 @@ def _gather(source: Path) -> None:
     for folder in (source / "notebooks", source / "data", downloads):
         folder.mkdir(parents=True)
     shutil.copy(ROOT / "data/README.md", source / "data")
+    standalone.build(downloads)
     for lesson in LESSONS:
-        notebook = links.with_local_links(lesson)
-        notebook["cells"][1]["metadata"]["tags"].append("hide-input")
-        links.save(notebook, source / "notebooks" / lesson.name)
-        shutil.copy(lesson, downloads)
+        links.save(_as_page(lesson), source / "notebooks" / lesson.name)
     wheel = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(downloads)]
     subprocess.run(wheel, cwd=ROOT, check=True, capture_output=True)
 
     files = [file.name for file in sorted(downloads.iterdir())]
-    listing = [f'- <a href="downloads/{file}" download>{file}</a>' for file in files]
-    _fill(source / "downloads.md", files="\n".join(listing))
-    _fill(source / "errors.md", entries=_error_entries())
-    _fill(source / "static/error-search.js", wordings=_wordings_for_search())
+    _fill(source / "downloads.md", files="\n".join(f"- {_download(file, file)}" for file in files))
+    for notebook in downloads.glob("*.ipynb"):  # see reading.js
+        arguments = json.dumps([notebook.name, notebook.read_text(encoding="utf-8")])
+        notebook.with_suffix(".ipynb.js").write_text(f"saveNotebook(...{arguments});\n")
+    _fill(source / "errors.md", entries=site_errors.index())
+    (source / "static/errors-table.js").write_text(site_errors.table())
     _fill(source / "cheat-sheet.md", **_from_the_recipes(source / "decision-chart.png"))
+
+
+def _download(file: str, text: str, root: str = "") -> str:
+    return f'<a href="{root}downloads/{file}" download="{file}">{text}</a>'
+
+
+def _as_page(lesson: Path) -> Any:
+    notebook = links.with_local_links(lesson)
+    title, setup = notebook["cells"][:2]
+    setup["metadata"]["tags"].append("hide-input")
+    badges = _download(lesson.name, "Download this lesson", "../")
+    if repository := links.repository(ROOT):
+        badges = f'<a href="{links.in_colab(repository, lesson.name)}">Open in Colab</a> {badges}'
+    links.edit(title, lambda text: f'{text}\n\n<p class="badges">{badges}</p>')
+    for cell in notebook["cells"]:
+        for data in (out["data"] for out in cell.get("outputs", []) if "data" in out):
+            if html := "".join(data.get("text/html", "")):
+                html = re.sub(r'(href="\d\d_\w+)\.ipynb', r"\1.html", html)
+                if alt := cell["metadata"].get("mystnb", {}).get("image", {}).get("alt"):
+                    html = re.sub(r'(?<= alt=")[^"]*', escape(alt), html)
+                data["text/html"] = html
+    return notebook
 
 
 def _fill(page: Path, **parts: str) -> None:
     page.write_text(Template(page.read_text(encoding="utf-8")).substitute(parts), encoding="utf-8")
-
-
-def _error_entries() -> str:
-    blocks = []
-    for family, wordings in groupby(KNOWN_ERRORS, key=lambda wording: wording.family):
-        blocks.append(f"## {FAMILIES[family]}")
-        for wording in wordings:
-            file, _, anchor = wording.lesson.partition("#")
-            only = "If it comes from a collate function: " * (wording.places == COLLATING)
-            meaning = only + re.sub(r"([_*<\[\]])", r"\\\1", wording.meaning)
-            blocks += [
-                f"({wording.anchor})=\n```text\n{wording.example}\n```",
-                f"{meaning} Read [{anchor.replace('-', ' ')}](notebooks/{wording.lesson}), "
-                f"in lesson {file[:2]}.",
-            ]
-    return "\n\n".join(blocks)
-
-
-def _wordings_for_search() -> str:
-    rows = [[w.pattern, w.places == COLLATING, w.anchor, w.meaning] for w in KNOWN_ERRORS]
-    return json.dumps(rows)
 
 
 def _from_the_recipes(picture: Path) -> dict[str, str]:

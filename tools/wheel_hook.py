@@ -19,3 +19,5 @@ class LessonsHook(BuildHookInterface):  # type: ignore[type-arg]
             links["save"](links["with_local_links"](lesson), copies / lesson.name)
         for file in [*copies.iterdir(), lessons / "rise.css"]:
             build_data["force_include"][str(file)] = f"batchlab/_lessons/{file.name}"
+        (copies / "site.txt").write_text(links["site"](links["repository"](Path(self.root))))
+        build_data["force_include"][str(copies / "site.txt")] = "batchlab/_data/site.txt"

@@ -19,6 +19,7 @@ html_theme = "sphinx_book_theme"
 html_theme_options = {
     "navbar_persistent": [],  # with the default, the menu does not open on a phone
     "use_fullscreen_button": False,
+    "use_download_button": False,  # each lesson links to its standalone file
     "search_bar_text": "Search, or paste an error",
     "footer_content_items": [],
     "pygments_light_style": "github-light-high-contrast",
@@ -28,8 +29,8 @@ html_context = {"default_mode": "auto"}
 html_static_path = ["static"]
 html_extra_path = ["extra"]
 html_css_files = ["site.css"]
-html_js_files = ["error-search.js"]
-html_sourcelink_suffix = ""
+html_js_files = ["errors-table.js", "explain.js", "answer-box.js", "reading.js"]
+html_copy_source = False
 html_show_search_summary = False  # a page from file:// may not fetch the others
 html_use_index = False
 

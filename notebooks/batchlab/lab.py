@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from batchlab.paths import LESSONS
 
@@ -24,19 +26,44 @@ def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _copy_if_absent(source: Path, folder: Path) -> bool:
-    content = source.read_bytes()
-    try:
-        with (folder / source.name).open("xb") as file:
-            file.write(content)
-    except FileExistsError:
+    """The copy gets its name only once it is whole, so half of one is never kept as an edit."""
+    if os.path.lexists(folder / source.name):
         return False
+    with TemporaryDirectory(dir=folder, prefix=".copying-") as scratch:
+        Path(scratch, source.name).write_bytes(source.read_bytes())
+        Path(scratch, source.name).rename(folder / source.name)
     return True
+
+
+def _trust_unchanged_lessons(folder: Path) -> None:
+    """Sign the course's own outputs, as running them would, so that their sliders work."""
+    import nbformat
+    from nbformat.sign import NotebookNotary
+
+    notary = NotebookNotary()
+    for lesson in LESSONS.glob("[0-9][0-9]_*.ipynb"):
+        copy = folder / lesson.name
+        if copy.is_file() and copy.read_bytes() == lesson.read_bytes():
+            with suppress(ValueError):  # JupyterLab itself will say that the file is damaged
+                notary.sign(nbformat.read(copy, as_version=4))
+    notary.store.close()
+
+
+def _link_the_decks() -> None:
+    """jupyterlab-rise has no setting for a script of one's own, so its page is added to."""
+    from jupyterlab_rise.app import RiseHandler
+
+    script, render = Path(__file__).with_name("deck_links.js"), RiseHandler.render_template
+    ending = f"<script>{script.read_text(encoding='utf-8')}</script></body>"
+    RiseHandler.render_template = lambda *a, **k: render(*a, **k).replace("</body>", ending)
 
 
 def open_lab(folder: Path, options: Sequence[str] = ()) -> None:
     """Serve `folder` until stopped. JupyterLab's defaults keep it on loopback, with a token."""
     from jupyterlab.labapp import LabApp
 
+    _trust_unchanged_lessons(folder)
+    _link_the_decks()
     os.chdir(folder)
     arguments = [f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}", *options]
     if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in options:

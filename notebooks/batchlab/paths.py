@@ -3,7 +3,7 @@
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
-_INSTALLED = (_PACKAGE / "_lessons").is_dir()
+_INSTALLED = (_PACKAGE / "_data").is_dir()
 
 LESSONS = _PACKAGE / "_lessons" if _INSTALLED else _PACKAGE.parent
 DATA = _PACKAGE / "_data" if _INSTALLED else _PACKAGE.parent.parent / "data"

@@ -5,7 +5,9 @@ import re
 from html import escape
 from textwrap import fill, indent
 
-SITE = ""  # the course's website, once it is published
+from batchlab.paths import DATA
+
+_SITE = DATA / "site.txt"  # a wheel or a standalone lesson holds the address that it was built for
 
 
 def plural(count: int, noun: str) -> str:
@@ -26,7 +28,8 @@ def wrap(text: str, margin: str = "") -> str:
 
 def address(lesson: str) -> str:
     """A section on the website if there is one, and else relative to the lessons' folder."""
-    site = os.environ.get("BATCHLAB_SITE", SITE).rstrip("/")
+    built_for = _SITE.read_text(encoding="utf-8") if _SITE.is_file() else ""
+    site = os.environ.get("BATCHLAB_SITE", built_for).rstrip("/")
     return f"{site}/notebooks/{lesson.replace('.ipynb', '.html')}" if site else lesson
 
 

@@ -7,8 +7,8 @@ from batchlab.teaching.exercises.trial import Trial, exercise
 
 @exercise("Make two lists of indices, then cut each into batches, keeping its short last one.")
 def orientation_batches(trial: Trial) -> None:
-    sizes = [trial.size(4, 7) for _ in range(trial.number(5, 14))]
-    batch_size = trial.number(2, 4)
+    sizes = [trial.size(4, 7) for _ in range(trial.number(1, 12))]
+    batch_size = trial.number(1, 4)
     batches = trial.call(sizes, batch_size)
     trial.require(isinstance(batches, list), "the result should be a list of lists of indices.")
     seen = sorted(index for batch in batches for index in batch)
@@ -26,8 +26,9 @@ def orientation_batches(trial: Trial) -> None:
     "Row k of the joined outputs belongs at place order[k]: assign to it, do not read from it."
 )
 def restore_order(trial: Trial) -> None:
-    wanted = torch.rand(trial.number(5, 9), 3)
-    batches = torch.randperm(len(wanted)).split(trial.number(2, 4))
+    sizes = [trial.number(1, 3) for _ in range(trial.number(1, 4))]
+    wanted = torch.rand(sum(sizes), trial.number(1, 3))
+    batches = torch.randperm(len(wanted)).split(sizes)
     trial.expect(trial.call([b.tolist() for b in batches], [wanted[b] for b in batches]), wanted)
 
 
@@ -44,9 +45,12 @@ def audit(trial: Trial) -> None:
     trial.expect(result, (missed, repeated))
 
 
-@exercise("Take away whole epochs while they fit. An epoch that is just over leaves 0 steps.")
+@exercise(
+    "Take away whole epochs while they fit. An epoch that is just over leaves 0 steps.",
+    (([3, 4], 3), (1, 0)),
+)
 def resume_point(trial: Trial) -> None:
-    lengths = [trial.number(2, 5) for _ in range(trial.number(2, 4))]
+    lengths = [trial.number(1, 5) for _ in range(trial.number(1, 4))]
     places = [(epoch, step) for epoch, length in enumerate(lengths) for step in range(length)]
     done = trial.number(0, len(places) - 1)
     trial.expect(trial.call(lengths, done), places[done])

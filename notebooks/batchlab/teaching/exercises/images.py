@@ -8,7 +8,7 @@ from batchlab.teaching.exercises.trial import Trial, describe, exercise
 
 @exercise("The shorter side becomes `short`. Scale the other by the same factor, and round down.")
 def resized_size(trial: Trial) -> None:
-    (height, width), short = trial.size(100, 600), trial.random.choice([64, 128, 224])
+    (height, width), short = trial.size(40, 600), trial.random.choice([64, 128, 224])
     wanted = [side * short // min(height, width) for side in (height, width)]
     trial.expect(trial.call(height, width, short), wanted)
 
@@ -23,12 +23,15 @@ def resize_xywh(trial: Trial) -> None:
 
 @exercise("Draw `top` and `left` once, anywhere from 0 to the room left over, and use them twice.")
 def crop_pair(trial: Trial) -> None:
-    size = trial.number(3, 6)
-    height, width = size + trial.number(0, 2), size + trial.number(0, 2)
+    size = trial.number(1, 4)
+    height, width = size + trial.number(0, 2), size + trial.number(0, 1)
+    height, width = trial.random.sample([height, width], 2)
     mask = torch.arange(height * width).view(height, width)
     image = mask.expand(3, -1, -1) / 100
     corners = set()
-    for _ in range(120):
+    possible = (height - size + 1) * (width - size + 1)
+    calls = 20 * possible  # chance misses a place once in a hundred million
+    for _ in range(calls):
         cut_image, cut_mask = trial.call(image, mask, size)
         trial.require(
             cut_mask.shape == (size, size),
@@ -38,10 +41,9 @@ def crop_pair(trial: Trial) -> None:
         trial.expect(cut_mask, mask[top : top + size, left : left + size], "the mask")
         trial.expect(cut_image, cut_mask.expand(3, -1, -1) / 100, "the image, to match its mask,")
         corners.add((top, left))
-    possible = (height - size + 1) * (width - size + 1)
     trial.require(
         len(corners) == possible,
-        f"120 calls used only {len(corners)} of the {possible} possible places.",
+        f"{calls} calls used only {len(corners)} of the {possible} possible places.",
     )
 
 
@@ -60,17 +62,18 @@ def crop_boxes(trial: Trial) -> None:
 
 @exercise("Slice each image by its own size. The pixel values cannot tell you where it ends.")
 def unpad(trial: Trial) -> None:
-    sizes = [trial.size(2, 8) for _ in range(trial.number(2, 4))]
-    images = [torch.rand(3, *size) * (torch.rand(size) > 0.6) for size in sizes]
-    batch = torch.stack([F.pad(i, (0, 8 - i.shape[2], 0, 8 - i.shape[1])) for i in images])
+    sizes, channels = [trial.size(1, 4) for _ in range(trial.number(1, 3))], trial.number(1, 3)
+    images = [torch.rand(channels, *size) * (torch.rand(size) > 0.6) for size in sizes]
+    batch = torch.stack([F.pad(i, (0, 4 - i.shape[2], 0, 4 - i.shape[1])) for i in images])
     trial.expect(trial.call(batch, torch.tensor(sizes)), images)
 
 
 @exercise("Features can all be negative, so a zero could win. Fill the padding with -torch.inf.")
 def masked_max(trial: Trial) -> None:
-    sizes = [trial.size(1, 5) for _ in range(trial.number(2, 4))]
-    features = torch.randn(len(sizes), 4, 5, 5) - 1
-    mask = torch.zeros(len(sizes), 1, 5, 5, dtype=torch.bool)
+    sizes = [trial.size(1, 3) for _ in range(trial.number(1, 3))]
+    features = torch.randn(len(sizes), trial.number(1, 2), 3, 3) - 1
+    features *= trial.random.choice([1, 1, 100, 1e12])  # no finite filling is low enough
+    mask = torch.zeros(len(sizes), 1, 3, 3, dtype=torch.bool)
     for row, (height, width) in zip(mask, sizes):
         row[:, :height, :width] = True
     wanted = [f[:, :h, :w].amax(dim=(1, 2)) for f, (h, w) in zip(features, sizes)]

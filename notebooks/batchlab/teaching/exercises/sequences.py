@@ -8,22 +8,25 @@ from batchlab.teaching.exercises.trial import Trial, exercise
 
 @exercise("Sample i ends at frame lengths[i] - 1. Index with one row and one frame for each.")
 def last_frames(trial: Trial) -> None:
-    lengths = [trial.number(1, 7) for _ in range(trial.number(2, 5))]
-    outputs = torch.rand(len(lengths), max(lengths), 3)
+    lengths = [trial.number(1, 5) for _ in range(trial.number(1, 4))]
+    outputs = torch.rand(len(lengths), max(lengths), trial.number(1, 3))
     wanted = torch.stack([row[length - 1] for row, length in zip(outputs, lengths)])
     trial.expect(trial.call(outputs, torch.tensor(lengths)), wanted)
 
 
 @exercise("A prompt starts at the longest length minus its own. Make the mask from that.")
 def pad_left(trial: Trial) -> None:
-    prompts = [torch.randint(4, (trial.number(1, 6),)) for _ in range(trial.number(2, 4))]
+    prompts = [torch.randint(4, (trial.number(1, 6),)) for _ in range(trial.number(1, 4))]
     value, longest = trial.number(0, 3), max(map(len, prompts))
     tokens = torch.stack([F.pad(p, (longest - len(p), 0), value=value) for p in prompts])
     mask = torch.tensor([[False] * (longest - len(p)) + [True] * len(p) for p in prompts])
     trial.expect(trial.call(prompts, value), (tokens, mask))
 
 
-@exercise("A running sum of the mask counts the real tokens so far. Counting starts at 0.")
+@exercise(
+    "A running sum of the mask counts the real tokens so far. Counting starts at 0.",
+    ((torch.tensor([[0, 1, 1], [1, 1, 0]]),), torch.tensor([[0, 0, 1], [0, 1, 0]])),
+)
 def positions_from(trial: Trial) -> None:
     lengths = [trial.number(1, 5) for _ in range(trial.number(1, 3))]
     mask, wanted = torch.zeros(2, len(lengths), max(lengths), dtype=torch.int64)
@@ -44,7 +47,10 @@ def full_blocks(trial: Trial) -> None:
     trial.expect(trial.call(documents, size, end), list(map(list, zip(*[tokens] * size))))
 
 
-@exercise("Part k runs from k * length / count to (k + 1) * length / count. Round its middle down.")
+@exercise(
+    "Part k runs from k * length / count to (k + 1) * length / count. Round its middle down.",
+    ((8, 2), [2, 6]),
+)
 def frame_indices(trial: Trial) -> None:
     length, count = trial.random.choice([1, 2, 3, 8, 10, 31]), trial.number(1, 6)
     wanted = [(2 * part + 1) * length // (2 * count) for part in range(count)]

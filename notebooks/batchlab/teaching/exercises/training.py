@@ -12,7 +12,7 @@ SIDES: list[Side] = ["end", "start"]
 
 @exercise("Turn each mean back into a sum, then divide by the number of all images.")
 def combined_loss(trial: Trial) -> None:
-    batches = [torch.rand(trial.number(1, 9)) for _ in range(trial.number(2, 4))]
+    batches = [torch.rand(trial.number(1, 9)) for _ in range(trial.number(1, 4))]
     losses = torch.stack([batch.mean() for batch in batches])
     counts = torch.tensor([len(batch) for batch in batches])
     trial.expect(trial.call(losses, counts), torch.cat(batches).mean())
@@ -20,7 +20,8 @@ def combined_loss(trial: Trial) -> None:
 
 @exercise("Divide sums by the number of real positions, and mask again after subtracting the mean.")
 def masked_standardise(trial: Trial) -> None:
-    images = [torch.randn(2, *trial.size(2, 6)) + 1 for _ in range(trial.number(2, 4))]
+    images = [torch.randn(2, *trial.size(2, 4)) + 1 for _ in range(trial.number(1, 3))]
+    images[0] *= trial.random.choice([1, 0.01])  # where the 1e-5 shows
     batch = pad(images, (-2, -1), value=trial.number(1, 9))
     wanted = pad([F.instance_norm(image[None])[0] for image in images], (-2, -1))
     trial.expect(trial.call(batch.data, batch.mask), wanted.data)
@@ -47,9 +48,10 @@ def rank_weight(trial: Trial) -> None:
 
 @exercise("Compare the worst run of one fix with the best run of every other fix.")
 def clear_winner(trial: Trial) -> None:
-    centres = {name: trial.number(70, 82) for name in ("squash", "crop", "pad")}
+    names = ("squash", "crop", "pad")[: trial.number(2, 3)]
+    centres = {name: trial.number(70, 78) for name in names}
     scores = {
-        name: [(centre + trial.number(-3, 3)) / 100 for _ in range(3)]
+        name: [(centre + trial.number(-3, 3)) / 100 for _ in range(trial.number(1, 3))]
         for name, centre in centres.items()
     }
     *_, second, best = sorted(scores, key=lambda name: max(scores[name]))
@@ -58,7 +60,9 @@ def clear_winner(trial: Trial) -> None:
 
 @exercise("In each batch, round the largest height and the largest width up, each by itself.")
 def pixels_computed(trial: Trial) -> None:
-    batches = [[trial.size(5, 40) for _ in range(trial.number(1, 4))] for _ in range(3)]
+    batches = [
+        [trial.size(1, 40) for _ in range(trial.number(1, 3))] for _ in range(trial.number(1, 3))
+    ]
     multiple = trial.random.choice([1, 4, 8])
     padded = [pad(map(torch.empty, batch), (0, 1), multiple=multiple) for batch in batches]
     trial.expect(trial.call(batches, multiple), sum(batch.data.numel() for batch in padded))

@@ -1,16 +1,21 @@
-"""Run an answer on random cases, and put the first mistake into words."""
+"""Run an answer on random cases, and put the smallest mistake into words."""
 
 import copy
+import io
 import random
 import reprlib
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
-CASES = 20
+from batchlab.restart import ADVICE
+
+CASES = 100
 
 
 class Outcome(Enum):
@@ -33,10 +38,12 @@ class Trial:
         self.result: Any = None
 
     def number(self, low: int, high: int) -> int:
-        return self.random.randint(low, high)
+        """Mistakes live at the ends of a range, so those come more often."""
+        return self.random.choice([low, high, *self.random.choices(range(low, high + 1), k=4)])
 
     def size(self, low: int = 4, high: int = 12) -> tuple[int, int]:
-        return self.number(low, high), self.number(low, high)
+        height = self.number(low, high)
+        return height, height if self.random.random() < 0.15 else self.number(low, high)
 
     def call(self, *arguments: Any) -> Any:
         """The answer's result. It works on copies, so it cannot spoil what it is compared with."""
@@ -46,7 +53,8 @@ class Trial:
         except NotImplementedError:
             raise
         except (Exception, SystemExit) as error:
-            raise Mistake(f"it raised {type(error).__name__}: {error}") from error
+            advice = f"\n{ADVICE}" if type(error) is NameError else ""
+            raise Mistake(f"it raised {type(error).__name__}: {error}{advice}") from error
         self.require(self.result is not None, "it returned None. Is a `return` missing?")
         return self.result
 
@@ -57,7 +65,9 @@ class Trial:
     def expect(self, got: Any, wanted: Any, part: str = "the result") -> None:
         """Require equal structure and values, with room for rounding."""
         unlike = f"{part} should be {describe(wanted)}, not {describe(got)}."
-        if isinstance(wanted, Tensor):
+        if isinstance(wanted, Tensor) and not wanted.numel():  # a loop leaves any empty shape
+            self.require(isinstance(got, Tensor) and not got.numel(), unlike)
+        elif isinstance(wanted, Tensor):
             self.require(isinstance(got, Tensor) and got.shape == wanted.shape, unlike)
             self.require(
                 got.dtype == wanted.dtype, f"{part} should be {wanted.dtype}, not {got.dtype}."
@@ -66,8 +76,8 @@ class Trial:
             if wrong:
                 place = tuple(wrong[0])
                 raise Mistake(
-                    f"{part} has the right shape, but holds {got[place].item():.4g} at "
-                    f"{list(place)}, where {wanted[place].item():.4g} belongs."
+                    f"{unlike}\nIt holds {got[place].item():.4g} at {list(place)}, where "
+                    f"{wanted[place].item():.4g} belongs."
                 )
         elif isinstance(wanted, dict):
             self.require(isinstance(got, dict) and got.keys() == wanted.keys(), unlike)
@@ -83,15 +93,27 @@ class Trial:
             self.require(got == wanted, unlike)
 
 
-Exercise = Callable[[Trial], None]
-EXERCISES: dict[str, tuple[Exercise, str]] = {}
+Run = Callable[[Trial], None]
 
 
-def exercise(hint: str) -> Callable[[Exercise], Exercise]:
-    """Register an exercise under its function's name, with the hint that follows any mistake."""
+class Exercise(NamedTuple):
+    run: Run
+    hint: str
+    example: Run | None
 
-    def register(function: Exercise) -> Exercise:
-        EXERCISES[function.__name__] = (function, hint)
+
+EXERCISES: dict[str, Exercise] = {}
+
+
+def exercise(hint: str, example: tuple[tuple[Any, ...], Any] | None = None) -> Callable[[Run], Run]:
+    """Register an exercise under its function's name, with the hint that follows any mistake.
+
+    The example is the arguments and the result that the lesson gives.
+    """
+
+    def register(function: Run) -> Run:
+        given = example and (lambda trial: trial.expect(trial.call(*example[0]), example[1]))
+        EXERCISES[function.__name__] = Exercise(function, hint, given)
         return function
 
     return register
@@ -103,30 +125,53 @@ def judge(name: str, answer: Callable[..., Any]) -> tuple[Outcome, str]:
         raise ValueError(f"There is no exercise called {name!r}: choose from {sorted(EXERCISES)}.")
     if not callable(answer):
         return Outcome.FAILED, f"Pass the function itself, not {describe(answer)}."
-    run, hint = EXERCISES[name]
-    for seed in range(CASES):
-        trial = Trial(answer, seed)
-        try:
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(seed)
-                run(trial)
-            continue
-        except NotImplementedError:
-            return Outcome.UNTRIED, f"{name}: not attempted yet."
-        except Mistake as mistake:
-            problem = str(mistake)
-        except Exception:  # the result was too far from the task even to be compared
-            problem = f"it returned {describe(trial.result)}, which is not what the task asks for."
-        call = f"{name}({', '.join(map(describe, trial.arguments))})"
-        return Outcome.FAILED, f"Not yet. On {call},\n{problem}\nHint: {hint}"
-    return Outcome.PASSED, f"{name}: correct on all {CASES} random cases."
+    run, hint, example = EXERCISES[name]
+    cases = [example] * bool(example) + [run] * CASES
+    try:
+        failures = [
+            f for seed, case in enumerate(cases) if case and (f := _try(case, answer, seed))
+        ]
+    except NotImplementedError:
+        return Outcome.UNTRIED, f"{name}: not attempted yet."
+    if not failures:
+        return Outcome.PASSED, f"{name}: correct on all {len(cases)} cases."
+    _, arguments, problem, printed = min(failures)
+    printed = printed and f"\nIt printed:\n{printed[:2000].rstrip()}"
+    return Outcome.FAILED, f"Not yet. On {name}({arguments}),\n{problem}{printed}\nHint: {hint}"
 
 
-class _Brief(reprlib.Repr):
+def _try(run: Run, answer: Callable[..., Any], seed: int) -> tuple[int, str, str, str] | None:
+    """A failure's size, its arguments, what is wrong, and what the answer printed."""
+    trial, printed = Trial(answer, seed), io.StringIO()
+    try:
+        with torch.random.fork_rng(devices=[]), redirect_stdout(printed):
+            torch.default_generator.manual_seed(seed)
+            run(trial)
+        return None
+    except NotImplementedError:
+        raise
+    except Mistake as mistake:
+        problem = str(mistake)
+    except Exception:  # the result was too far from the task even to be compared
+        problem = f"it returned {describe(trial.result)}, which is not what the task asks for."
+    size = sum(x.numel() if isinstance(x, Tensor) else 1 for x in tree_leaves(trial.arguments))
+    return size, ", ".join(map(describe, trial.arguments)), problem, printed.getvalue()
+
+
+class _Whole(reprlib.Repr):
+    """No case of an exercise reaches these limits. Only a runaway result does."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlist = self.maxtuple = self.maxdict = 60
+
     def repr_Tensor(self, tensor: Tensor, level: int) -> str:
-        if tensor.numel() <= 8 and not tensor.is_floating_point():
-            return f"tensor({tensor.tolist()})"
-        return f"<tensor of shape {list(tensor.shape)}>"
+        if not 0 < tensor.numel() <= 32:
+            return f"<tensor of shape {list(tensor.shape)}>"
+        return f"tensor({self.repr1(tensor.tolist(), level + tensor.ndim)})"
+
+    def repr_float(self, number: float, level: int) -> str:
+        return str(float(f"{number:.4g}"))
 
 
-describe = _Brief().repr
+describe = _Whole().repr

@@ -1,0 +1,42 @@
+// The front page's box. A paste stays in the browser, and never enters an address.
+document.addEventListener("DOMContentLoaded", () => {
+  const root = document.documentElement.dataset.content_root;
+  const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const box = document.getElementById("pasted-error");
+
+  function answer() {
+    const found = explain(box.value), parts = [];
+    if (found) {
+      const [file, anchor] = found.lesson.split(".ipynb#");
+      const textContent = `Read: ${anchor.replaceAll("-", " ")}, in lesson ${file.slice(0, 2)}`;
+      parts.push(make("p", { textContent: found.message }));
+      parts.push(make("a", { href: `notebooks/${file}.html#${anchor}`, textContent }));
+      if (TABLE.code[found.lesson]) {
+        parts.push(make("p", { textContent: "That section's code, on the lesson's own data:" }));
+        parts.push(make("pre", { textContent: TABLE.code[found.lesson], tabIndex: 0 }));
+      }
+    } else if (box.value.trim()) {
+      const textContent = "This is not a batching error that the course knows. Try the whole traceback.";
+      parts.push(make("p", { textContent }));
+    }
+    document.getElementById("answer").replaceChildren(...parts);
+  }
+
+  // An error that is pasted into a search box goes to the front page's box too.
+  function tookOver(text) {
+    if (!text || !(text.length > 300 || explain(text))) return false;
+    sessionStorage.setItem("pasted-error", text.slice(-1_000_000));
+    location.replace(`${root}index.html?answer#Paste-your-error`);
+    return true;
+  }
+
+  tookOver(new URLSearchParams(location.search).get("q"));
+  document.addEventListener("submit", (event) => {
+    if (tookOver(event.target.elements.q?.value)) event.preventDefault();
+  });
+  if (!box) return;
+  box.value = sessionStorage.getItem("pasted-error") ?? box.value;
+  sessionStorage.removeItem("pasted-error");
+  box.addEventListener("input", answer);
+  answer();
+});
