@@ -158,8 +158,9 @@ def test_outputs_that_moved_to_the_other_end_differ_and_a_sorted_batch_does_not(
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_scripted_model_is_judged_whole():
     model = torch.jit.script(nn.Sequential(nn.BatchNorm2d(3)))
+    case = on_images(model, equal=True)
     before = state(model)
-    assert check_batching(**on_images(model, equal=True)).layer == ""
+    assert check_batching(**case).layer == ""
     assert state(model) == before
 
 

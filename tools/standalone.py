@@ -33,7 +33,7 @@ def _helpers() -> dict[str, str]:
 def data_used(notebook: Any) -> list[str]:
     """The data files that the lesson names, or that a helper which it imports does."""
     code = "\n".join("".join(c["source"]) for c in notebook["cells"] if c["cell_type"] == "code")
-    imports = re.compile(r"from batchlab\.teaching[\w.]* import (\([^)]*\)|.*)")
+    imports = re.compile(r"teaching(?:[\w.]* import (?:\([^)]*\)|.*)|\.\w+)")
     seen: set[str] = set()
     while new := set(re.findall(r"\w+", " ".join(imports.findall(code)))) - seen:
         code += "\n".join(["", *(_helpers().get(name, "") for name in new)])

@@ -227,8 +227,8 @@ TABLE = [
         "Add Resize({e.size}) to the transforms, for any mask and boxes too. If a phone took them, "
         "first apply ImageOps.exif_transpose.", remedies.same_size),
     Row("axis", _axis("side", "photo"), "size", _SIZES + " It is {e.probably}a photo.",
-        "Add Resize({e.size}) to the transforms, or a resize and a crop. Any mask, boxes or points "
-        "must move with it.", remedies.same_size),
+        "Add Resize({e.size}) to the transforms, or its own resize and crop for a model used as "
+        "it is. Any mask, boxes or points must move with it.", remedies.same_size),
     Row("axis", _axis("side", "latent"), "size", _SIZES + " A latent must not be resized.",
         "Put equal shapes together, with BucketBatchSampler's groups.", remedies.same_size,
         _BEYOND + "Cached-latents"),

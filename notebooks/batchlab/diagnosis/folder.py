@@ -157,8 +157,8 @@ def _mismatches(headers: dict[int, Header]) -> Iterator[tuple[Any, ...]]:
             yield "orientation", odd, message, advice
         else:
             advice = (
-                "For a classifier, use Resize(256) and CenterCrop(224), or Resize((224, 224)) if "
-                "the edges matter. To keep every pixel, pad."
+                "To train a classifier, use Resize((224, 224)). For a pretrained one used as it "
+                "is, use Resize(256) and CenterCrop(224). To keep every pixel, pad."
             )
             yield size_cause(sizes), outliers(sizes), message, advice, RECIPE
 

@@ -3,7 +3,7 @@
 Learners' own copies of the lessons import these names, so each must keep working.
 """
 
-from batchlab.teaching.charts import show_bars, show_curves
+from batchlab.teaching.charts import show_bars, show_curves, show_intervals
 from batchlab.teaching.data import data_path, load_garments, load_photos, load_recordings
 from batchlab.teaching.diagrams import show_diagram
 from batchlab.teaching.errors import expect_error
@@ -31,6 +31,7 @@ __all__ = [
     "show_curves",
     "show_diagram",
     "show_graphs",
+    "show_intervals",
     "show_seen",
     "show_sequences",
     "show_tokens",

@@ -1,4 +1,4 @@
-"""Bar charts and curves."""
+"""Bar charts, intervals and curves."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -37,6 +37,25 @@ def show_bars(panels: Mapping[str, Scores], *, percent: bool = False) -> None:
         axes.tick_params(labelsize=FONT, length=0)
     grid[0].invert_yaxis()
     canvas.publish(figure, [*panels, *names])
+
+
+def show_intervals(panels: Mapping[str, Mapping[str, Point]], x: str) -> None:
+    """Draw a panel for each title, with a (value, margin) for each name, against a line at 0."""
+    names = list(dict.fromkeys(name for rows in panels.values() for name in rows))
+    figure = _figure(130 + 34 * len(names))
+    grid = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (title, rows) in zip(grid, panels.items()):
+        values, margins = zip(*rows.values())
+        axes.axvline(0, color=canvas.FAINT, lw=1)
+        axes.errorbar(values, list(map(names.index, rows)), xerr=margins, fmt="o", c=canvas.BLUE)
+        axes.set_title(title, size=FONT, weight="bold")
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.tick_params(labelsize=FONT, left=False)
+        axes.grid(axis="y", color="#E5E5E5")
+    grid[0].set_yticks(range(len(names)), names)
+    grid[0].set_ylim(len(names) - 0.5, -0.5)
+    figure.supxlabel(x, size=FONT)
+    canvas.publish(figure, [*panels, *names, x])
 
 
 def show_curves(

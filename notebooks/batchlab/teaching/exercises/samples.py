@@ -23,7 +23,11 @@ def odd_ones(trial: Trial) -> None:
     height, width = trial.size()
     count = trial.number(5, 9)
     odd = sorted(trial.random.sample(range(count), trial.number(0, 2)))
-    strays = [(1, height, width), (3, height + 1, width), (3, height, width + 2)]
+    strays: list[tuple[int, ...]] = [
+        (1, height, width),
+        (3, height + 1, width),
+        (3, height, width + 2),
+    ]
     strays += [(3, width, height)] * 2 * (height != width) + [(height, width, 3), (height, width)]
     shapes = [trial.random.choice(strays) if i in odd else (3, height, width) for i in range(count)]
     trial.expect(trial.call([(torch.rand(shape), 0) for shape in shapes]), odd)
