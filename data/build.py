@@ -244,7 +244,8 @@ def main() -> None:
     build_receipts(out / "receipts")
     build_recordings(out)
     built = sorted(
-        path.relative_to(out).as_posix() for path in [*out.glob("*.npz"), *out.glob("*.json"), *out.glob("*/**/*.*")]
+        path.relative_to(out).as_posix()
+        for path in [*out.glob("*.npz"), *out.glob("*.json"), *out.glob("*/**/*.*")]
     )
     (out / "files.txt").write_text("\n".join(built) + "\n", encoding="utf-8")
 

@@ -50,5 +50,5 @@ def explore(draw: Callable[[Any], None], label: str, values: Sequence[Any], star
 def _as_webp(figure: dict[str, str]) -> str:
     [stored] = [content for kind, content in figure.items() if kind.startswith("image/")]
     buffer = io.BytesIO()
-    Image.open(io.BytesIO(base64.b64decode(stored))).save(buffer, "webp", quality=80)
+    Image.open(io.BytesIO(base64.b64decode(stored))).save(buffer, "webp", quality=60)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
