@@ -30,7 +30,8 @@ def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> 
 
 def _decision() -> Figure:
     rows = [
-        ("Classification\none label an image", "To train: squash, lesson 03\nUsed as it is: crop, lesson 04",
+        ("Classification\none label an image",
+         "To train: squash, lesson 03\nUsed as it is: crop, lesson 04",
          "Pad, with a mask; add buckets\nlessons 05 and 07"),
         ("Segmentation\none label a pixel", "One crop for image and mask\nlesson 04",
          "Pad, and ignore the padding\nlesson 05"),
