@@ -160,8 +160,10 @@ class _Check:
     ) -> Comparison:
         count = len(self.samples)
         together, layer, seen = self.locate(record, self.collate(self.everyone), count, seat)
-        again, unsteady, _ = self.locate(record, self.collate([entry]), count, OWN)
-        is_unsteady = unsteady == layer and self.differ(matches(output, again, OWN))
+        is_unsteady = (
+            self.differ(matches(output, self.run(self.collate([entry]), count), OWN))
+            and self.locate(record, self.collate([entry]), count, OWN)[1] == layer
+        )
         is_training = self.modules[layer].training
         if is_unsteady or (layer in self.drawing and is_training):
             return self.verdict(gap, "random", layer)
@@ -221,7 +223,7 @@ class _Check:
                 after[now] = map_tensors(values, Tensor.clone)
 
         try:
-            output = self.run(batch, seat.count, listener)
+            output = self.run(batch, seat.count, listener if event else None)
         except Exception:  # the batch holds something that could not be filled in
             return False
         both = before, after.get(event) if event else output
