@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from batchlab.teaching.diagrams import DIAGRAMS
 from batchlab.teaching.exercises.trial import EXERCISES
 from lesson_faults import anchors
 from tools import LESSONS, ROOT, lessons
+from tools.colab import run_lesson
 from tools.commands import BARE_COMMANDS, COMMANDS
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text(encoding="utf-8"))
@@ -58,3 +61,15 @@ def offered():
 @pytest.mark.parametrize("kind", RELEASED)
 def test_nothing_released_has_gone(kind):
     assert set(RELEASED[kind]) - set(offered()[kind]) == set()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lesson", LESSONS[:13], ids=lambda path: path.stem)
+def test_a_learners_copy_from_the_first_release_still_runs(lesson, tmp_path):
+    command = ["git", "show", f"15750de:notebooks/{lesson.name}"]
+    old = subprocess.run(command, cwd=ROOT, capture_output=True)
+    if old.returncode:
+        pytest.skip("this copy of the project lacks the first release's commit")
+    (tmp_path / lesson.name).write_bytes(old.stdout)
+    result = run_lesson(Path(sys.executable), tmp_path / lesson.name)
+    assert result.returncode == 0, result.stderr
