@@ -41,7 +41,7 @@ def table() -> str:
 
 
 def _code(section: str) -> str:
-    """The section's code cells, without those that only draw."""
+    """The section's code cells, without those that only draw, or that show the error again."""
     file, anchor = section.split("#")
     found, heading = [], ""
     for cell in links.load(ROOT / "notebooks" / file)["cells"]:
@@ -50,4 +50,4 @@ def _code(section: str) -> str:
             heading = links.heading_anchor(title[1])
         elif cell["cell_type"] == "code" and heading == anchor and not source.startswith("show"):
             found.append(source)
-    return "\n\n".join(found)
+    return "\n\n".join([code for code in found if "expect_error" not in code] or found)
