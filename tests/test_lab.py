@@ -83,7 +83,7 @@ def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[11].name}", address))
     page.wait_for_selector(SLIDE)
     page.evaluate("location.hash = '#/2'")
-    page.locator(SLIDE).get_by_text("centre crop").click()
+    page.locator(SLIDE).get_by_role("link", name="centre crop").click()
     expect(page.locator(f"{SLIDE} h2")).to_contain_text("Resize and then crop", timeout=120_000)
     slide = page.locator("section[id^=slide-]:has(.batchlab-slider)").get_attribute("id")
     page.evaluate("number => { location.hash = '#/' + number }", slide.split("-")[1])

@@ -23,7 +23,7 @@ def test_only_what_is_needed_is_imported(code, unwanted):
     ("part", "allowed"),
     [
         ("batching", set()),
-        ("errors", set()),
+        ("errors", {"paths"}),
         ("checking", {"batching", "errors"}),
         ("fixes", {"batching"}),
         ("diagnosis", {"batching", "errors", "fixes"}),

@@ -10,6 +10,8 @@ from nbformat import NotebookNode
 
 from tools import lessons
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 def execute(path: Path) -> NotebookNode:
     """Run a lesson in its own folder, keeping nothing that differs from one run to the next."""
@@ -20,9 +22,13 @@ def execute(path: Path) -> NotebookNode:
         timeout=600,
         record_timing=False,
         coalesce_streams=True,
+        store_widget_state=False,
         resources={"metadata": {"path": path.parent}},
     ).execute()
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
+    for cell in lessons.code_cells(notebook):
+        for output in cell.outputs:
+            output.get("data", {}).pop(WIDGET, None)  # it points into a kernel that has gone
     return notebook
 
 
