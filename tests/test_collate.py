@@ -25,7 +25,7 @@ def sample(size):
 
 
 @pytest.mark.parametrize(
-    "context", [None, *{"fork", "spawn"} & set(multiprocessing.get_all_start_methods())]
+    "context", [None, *sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})]
 )
 def test_all_tools_work_in_a_stock_loader(context):
     dataset = [sample(size) for size in range(1, 8)]
