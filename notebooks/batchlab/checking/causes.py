@@ -29,8 +29,9 @@ CAUSES = [
           "Other samples affect this one: it probably reads along the batch axis as if that were "
           "time. Check batch_first.", "A-wrong-axis"),
     Cause("samples", "",
-          "Other samples affect this one. Look for a softmax, a mean, a maximum or a reshape "
-          "across the batch axis.", "A-wrong-axis"),
+          "Other samples, or its place among them, affect this one. Look for a softmax, a mean, "
+          "a reshape or an index along the batch axis, or a sort that is not undone.",
+          "A-wrong-axis"),
     Cause("padding", "RNNBase",
           "It reads through the padding. Pack the batch with pack_padded_sequence.",
           "A-missing-mask"),
@@ -38,8 +39,8 @@ CAUSES = [
           "Left padding has shifted the positions. Count them from the mask, as position_ids, or "
           "pad on the right.", "Positions"),
     Cause("padding", "Attention|Attn|Softmax|Transformer(En|De)coder",
-          "It attends to the padding. Pass the padding mask, and check whether True means use or "
-          "ignore.", "A-missing-mask"),
+          "It attends to the padding. Pass the padding mask, as booleans, and check whether True "
+          "means use or ignore.", "A-missing-mask"),
     Cause("padding", "Norm",
           "This normalisation counts the padding in its statistics, and takes no mask. Use batches "
           "of one shape, or one sample at a time.", "Normalisation"),

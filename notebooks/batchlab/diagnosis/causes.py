@@ -67,6 +67,18 @@ def _has_token_labels(e: Evidence) -> bool:
     return bool(labels) and e.role.name in ("labels", "tokens")
 
 
+def _is_photo(e: Evidence) -> bool:
+    return e.meaning == "side" and e.role.name == "photo"
+
+
+def _may_be_one_hot(e: Evidence) -> bool:
+    """As [1], [0, 1] and [0, 0, 1], with no other field that varies along with it."""
+    found = e.survey.ranges.get(e.at.path)
+    is_alone = {fact.at.path for fact in e.survey.facts if fact.what == "axis"} == {e.at.path}
+    is_flat = e.meaning == "rows" and len(e.at.usual.shape) == 1 and "float" in e.at.usual.dtype
+    return bool(is_alone and is_flat and found and found[:3] == (0, 1, True))
+
+
 def _raised(*texts: str) -> Callable[[Evidence], bool]:
     return lambda e: any(text in e.detail for text in texts)
 
@@ -113,7 +125,8 @@ TABLE = [
     Row("spawn", _always, "load-error",
         "If workers are spawned, as on Windows and macOS, they cannot load the dataset: "
         "{e.detail}.",
-        "Move it into a file, and use functools.partial in place of a lambda.",
+        "Move it into a file, use functools.partial in place of a lambda, and open files or start "
+        "generators on first use.",
         lesson="10_workers_and_devices.ipynb#Fork-and-spawn"),
     Row("spawn collate", _always, "collate-fn",
         "If workers are spawned, as on Windows and macOS, they cannot load it: {e.detail}.",
@@ -127,6 +140,9 @@ TABLE = [
         "collate_fn raised {e.detail}.",
         "It makes a tensor of rows that it has not padded. If it calls a tokenizer, pass "
         "padding=True there.", lesson=_TEXT + "One-fault-in-three-wordings"),
+    Row("collate", _raised("padding token"), "collate-fn", "collate_fn raised {e.detail}.",
+        "Set tokenizer.pad_token = tokenizer.eos_token, and check that the real end token keeps "
+        "its label.", lesson=_TEXT + "Which-collator-for-which-task"),
     Row("collate", _always, "collate-fn", "collate_fn raised {e.detail}.",
         "It gets a list of samples: zip(*batch) regroups tuples by field. Try it on the samples "
         "that are named here.", remedies.default_collate),
@@ -140,9 +156,14 @@ TABLE = [
         "Keep the collator, and remove that column: dataset.remove_columns([{e.field!r}]).",
         lambda e: [[fixes.Remove(e.field)]] if isinstance(e.field, str) else [],
         _TEXT + "The-text-column-that-was-left-in"),
+    Row("refused", lambda e: e.detail == "none" and not e.fact.groups, "none",
+        "{e.at} is always None, which the loader cannot stack.",
+        "Look for a missing `return`, in __getitem__ or in a transform. If the field is not "
+        "needed, leave it out.", remedies.for_none),
     Row("refused", _refusal("none"), "none",
         "{e.at} is None, which the loader neither skips nor stacks.",
-        "Find why it is None, or leave such samples out when you build the dataset.",
+        "Find why: a failed read, a branch with no `return`, or a .get() that misses, which can "
+        "cost a whole class. If they are unusable, leave them out when you build the dataset.",
         remedies.for_none),
     Row("refused", _refusal("unreadable"), "type", "This is {e.refused_type}.",
         "Return only what the model needs."),
@@ -185,6 +206,9 @@ TABLE = [
         remedies.to_numbers),
     Row("contents", _always, "type", "{e.at} is a list that holds different things: {e.groups}.",
         "Put one kind of value in it.", remedies.keep_list),
+    Row("key", lambda e: e.is_renamed, "keys",
+        "{e.at} is {e.groups}, which have another key in its place.",
+        "If the two mean the same, give them one name. If not, give every sample both."),
     Row("key", _always, "keys",
         "{e.at} is {e.groups}. A batch raises if its first sample has it, and drops it in silence "
         "if not.", "Give every sample every key, with a neutral value where it has none.",
@@ -218,6 +242,10 @@ TABLE = [
     Row("axis", _axis("channels"), "channels",
         "{e.at} {e.probably}has different numbers of channels: {e.shapes}.",
         "Load the same channels for every sample. Only you can tell which are missing."),
+    Row("axis", lambda e: _is_photo(e) and e.is_strip, "size",
+        _SIZES + " Only one side varies, as in lines of text, spectrograms or poses over time.",
+        "Pad that axis, and keep the lengths. A resize would squeeze the long ones.",
+        remedies.same_size, "05_padding.ipynb#Pad-to-the-batch"),
     Row("axis", lambda e: e.meaning == "side" and e.size_cause == "short-edge", "short-edge",
         _SIZES + " The shorter side is always {e.size[0]}, as Resize({e.size[0]}) leaves it.",
         "Give it both numbers, Resize({e.size}), or follow it with CenterCrop({e.size[0]}).",
@@ -226,7 +254,12 @@ TABLE = [
         "{e.at} is upright in some samples and wide in others: {e.shapes}.",
         "Add Resize({e.size}) to the transforms, for any mask and boxes too. If a phone took them, "
         "first apply ImageOps.exif_transpose.", remedies.same_size),
-    Row("axis", _axis("side", "photo"), "size", _SIZES + " It is {e.probably}a photo.",
+    Row("axis", lambda e: _is_photo(e) and e.unmoved, "size",
+        _SIZES + " It is {e.probably}a photo, and {e.unmoved} may depend on its pixels.",
+        "Pad, which moves no pixel. If you use Resize({e.size}), then masks, boxes, points, flows, "
+        "densities and intrinsics must be moved or scaled with it.",
+        remedies.same_size, "05_padding.ipynb#Pad-to-the-batch"),
+    Row("axis", _is_photo, "size", _SIZES + " It is {e.probably}a photo.",
         "Add Resize({e.size}) to the transforms, or its own resize and crop for a model used as "
         "it is. Any mask, boxes or points must move with it.", remedies.same_size),
     Row("axis", _axis("side", "latent"), "size", _SIZES + " A latent must not be resized.",
@@ -248,14 +281,18 @@ TABLE = [
         "Concatenate the graphs and shift their node numbers, as torch_geometric's DataLoader "
         "does.",
         remedies.same_count, _BEYOND + "Graphs"),
+    Row("axis", _may_be_one_hot, "count", _LENGTHS + " It holds only zeros and ones.",
+        "If it is one-hot, give it a place for every class, as one_hot's num_classes does. If it "
+        "has a value for each object, keep it in a list."),
     Row("axis", _axis("rows"), "count",
         "{e.at} {e.probably}holds different numbers of objects: {e.shapes}. No resize will help.",
         "Keep them in a list, or concatenate them with an index. For torchvision's detectors, "
         "use a collate function that returns tuple(zip(*batch)).", remedies.same_count),
     Row("axis", _has_token_labels, "length",
         _LENGTHS + " Labels must be padded with -100, which the loss skips.",
-        "With a tokenizer, use DataCollatorForTokenClassification, or DataCollatorForSeq2Seq if "
-        "the labels are text.", remedies.same_length, _TEXT + "Labels-need-padding-too"),
+        "With a tokenizer, call the column labels, and use DataCollatorForTokenClassification, or "
+        "DataCollatorForSeq2Seq if they are text.", remedies.same_length,
+        _TEXT + "Labels-need-padding-too"),
     Row("axis", _axis("time", "tokens"), "length", _LENGTHS,
         "Pad each batch, with a mask. With a tokenizer, use DataCollatorWithPadding.",
         remedies.same_length, _TEXT + "Which-collator-for-which-task"),
@@ -270,6 +307,10 @@ TABLE = [
     Row("pair", lambda e: e.fact.is_warning, "pair", _PAIR,
         "That is right for super-resolution, heatmaps or a coarse output, and wrong for a mask "
         "that the loss compares pixel by pixel."),
+    Row("pair", lambda e: e.is_transposed, "pair", _PAIR + " The mask's sides are swapped.",
+        "Pillow and OpenCV take (width, height), and torch (height, width). Look there, at a "
+        "transpose, and at an EXIF rotation that only the image gets. Then draw a pair.",
+        lesson=CAUSES["layout"]),
     Row("pair", lambda e: e.survey.with_role("boxes", "points"), "pair",
         _PAIR + " The boxes or points have probably been left behind too.",
         "Send image, mask and boxes through one v2 transform, wrapped as tv_tensors."),

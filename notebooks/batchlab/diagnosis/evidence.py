@@ -1,16 +1,17 @@
 """One fact, with all that the table of causes may ask about it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median_low
 from typing import Any
 
 from batchlab.diagnosis.mismatches import Fact, Field, Places, commonest, has_majority, tally
-from batchlab.diagnosis.roles import Role
+from batchlab.diagnosis.roles import Role, fits
 from batchlab.diagnosis.scan import files, state
 from batchlab.diagnosis.scan.collate_probe import is_stock
 from batchlab.diagnosis.scan.loader import Source
-from batchlab.diagnosis.scan.outline import Shape
+from batchlab.diagnosis.scan.outline import Range, Shape
 from batchlab.diagnosis.survey import Survey
 from batchlab.fixes.edits import Step
 from batchlab.fixes.fields import field_at
@@ -18,6 +19,7 @@ from batchlab.fixes.joins import DefaultCollate
 
 USUAL_SIDE = 224
 WIDEST_PHOTO = 2.5
+SPARSE = 0.03  # of its pixels; a map with fewer marked may be of dots
 
 
 @dataclass
@@ -100,6 +102,63 @@ class Evidence:
             return shorter, shorter
         is_agreed = has_majority(self.sizes) or self.size_cause == "orientation"
         return commonest(self.sizes) if is_agreed else (min(shorter, USUAL_SIDE),) * 2
+
+    @property
+    def is_strip(self) -> bool:
+        """As [32, 40] beside [32, 400]: one side alone varies, and by more than photos do."""
+        is_long = any(max(size) > WIDEST_PHOTO * min(size) for size in self.sizes)
+        return len(self.varying) == 1 and is_long and not self.resized_to
+
+    @property
+    def is_renamed(self) -> bool:
+        """Whether the samples that lack this key are just those that have another."""
+        others = (f for f in self.survey.facts if f.what == "key" and f is not self.fact)
+        return any({*f.groups["present"]} == {*self.fact.groups["missing"]} for f in others)
+
+    @property
+    def is_transposed(self) -> bool:
+        """As a mask of [64, 48] beside an image of [3, 48, 64]."""
+        place, image = self.fact.odd[0], self.fact.partner or self.at
+        sides = self.survey.role(image).sides(image.shapes[place])
+        return self.role.sides(self.at.shapes[place]) == sides[::-1]
+
+    @cached_property
+    def moves(self) -> dict[str, list[Field]]:
+        """The other fields, by how each would have to move if this photo were resized."""
+        moves = defaultdict(list)
+        for leaf in self.survey.leaves.values():
+            if leaf.path != self.at.path:
+                moves[self._how_it_moves(leaf)].append(leaf)
+        return moves
+
+    @property
+    def unmoved(self) -> str:
+        return ", ".join(map(str, self.moves["unknown"][:3]))
+
+    def _how_it_moves(self, leaf: Field) -> str:
+        role, shape = self.survey.role(leaf), leaf.usual.shape
+        found = self.survey.ranges.get(leaf.path, Range(0, 0, False))
+        is_unit = 0 <= found.low <= found.high <= 1
+        if role.name in ("mask", "photo"):
+            if len(fits(self.at, self.role, leaf)) < len(leaf.shapes) or len(shape) > 3:
+                return "unknown"
+            if 0 < found.filled < SPARSE:  # resizing loses dots and thin lines
+                return "unknown"
+            if role.name == "photo":  # with no name, it may be a mask in colours
+                is_binary = is_unit and found.is_whole
+                return "masks" if is_binary else "images" if role.is_certain else "unknown"
+            # Floats beyond 1 may be a flow or a disparity, whose values would have to be scaled.
+            return "masks" if "float" not in leaf.usual.dtype or is_unit else "unknown"
+        if role.name in ("boxes", "points"):
+            is_plain = role.is_certain and shape[-1] == (4 if role.name == "boxes" else 2)
+            is_plain = is_plain and leaf.usual.type in ("Tensor", "ndarray", "list")
+            return "coordinates" if is_plain and found.high > 2 else "unknown"
+        # A row of unknown meaning, whose lengths are all even, may be a polygon.
+        is_row = len(shape) == 1 and not leaf.usual.parts and role.name != "geometry"
+        lengths = {own[0] for own in leaf.shapes.values() if own}
+        is_polygon = len(lengths) > 1 and not role.is_certain and not any(n % 2 for n in lengths)
+        is_still = role.name in ("number", "text", "tokens", "labels")
+        return "still" if is_still or (is_row and not is_polygon) else "unknown"
 
     @cached_property
     def vocabulary(self) -> set[str]:

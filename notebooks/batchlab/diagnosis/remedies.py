@@ -9,9 +9,9 @@ from collections import Counter
 from torch.utils.data import DistributedSampler
 
 from batchlab import fixes
-from batchlab.diagnosis.evidence import WIDEST_PHOTO, Evidence
-from batchlab.diagnosis.mismatches import Field, commonest
-from batchlab.diagnosis.roles import PICTURES, fits
+from batchlab.diagnosis.evidence import Evidence
+from batchlab.diagnosis.mismatches import commonest
+from batchlab.diagnosis.roles import PICTURES
 from batchlab.diagnosis.scan import files
 from batchlab.diagnosis.scan.loader import Batching
 from batchlab.diagnosis.scan.outline import Range
@@ -21,6 +21,7 @@ from batchlab.fixes.fields import field_at
 
 Options = list[list[Step]]
 MOST_SKIPPED = 0.25  # of the dataset; more than that is a bug, and not a few bad files
+MOST_UNLABELLED = 0.1  # more may well be a whole class that a lookup missed
 FILE_ERRORS = ("OSError", "FileNotFound", "Unidentified", "EOFError", "DecompressionBomb", "BadZip")
 RESIZING = {"resize", "interpolate", "rescale"}
 MOVING = {"crop", "flip", "hflip", "vflip", "rotate", "rotation", "affine", "pad", "perspective"}
@@ -45,6 +46,8 @@ def for_none(e: Evidence) -> Options:
     is_first = [*e.survey.leaves][:1] == [e.at.path] or len(e.at.path) == 1 == e.at.path[0]
     is_label = e.at.path[-1:] in (("label",), ("labels",), ("target",))
     is_sometimes = bool(e.fact.groups)
+    if is_label and is_sometimes and len(e.fact.odd) > max(MOST_UNLABELLED * len(e.at.shapes), 2):
+        return []
     if not e.at.path or (is_sometimes and (is_first or is_label or e.role.name in PICTURES)):
         return skip(e)
     return keep_list(e)
@@ -107,11 +110,8 @@ def one_dtype(e: Evidence) -> Options:
 
 
 def add_missing(e: Evidence) -> Options:
-    """Not where the other samples may have the field under another name."""
-    rivals = (f.groups["present"] for f in e.survey.facts if f.what == "key" and f is not e.fact)
-    is_renamed = any(sorted(places) == sorted(e.fact.groups["missing"]) for places in rivals)
     listed = [] if e.has_own_collate else [fixes.KeepList(e.field)]
-    return [] if is_renamed else [[fixes.AddMissing(e.field), *listed]]
+    return [[fixes.AddMissing(e.field), *listed]]
 
 
 def match_axes(e: Evidence) -> Options:
@@ -171,48 +171,17 @@ def _has_ragged_rows(e: Evidence) -> bool:
 
 def _resized(e: Evidence) -> Options:
     """Only for a photo, and only if it is known how each other field moves with it."""
-    is_strip = len(e.varying) == 1 and any(max(s) > WIDEST_PHOTO * min(s) for s in e.sizes)
-    is_photo = e.role.name == "photo" and not is_strip
-    if not (is_photo or (e.role.name in ("photo", "picture") and e.resized_to)) or len(e.size) != 2:
+    is_photo = e.role.name == "photo" or (e.role.name == "picture" and e.resized_to)
+    if not is_photo or e.is_strip or e.unmoved or len(e.size) != 2:
         return []
-    moved: dict[str, list[object]] = {"masks": [], "images": [], "coordinates": [], "still": []}
-    for leaf in e.survey.leaves.values():
-        if leaf.path != e.at.path:
-            if not (kind := _how_it_moves(e, leaf)):
-                return []
-            moved[kind].append(field_at(leaf.path))
-    masks, images, coordinates, _ = map(tuple, moved.values())
+    masks, images, coordinates = (
+        tuple(field_at(leaf.path) for leaf in e.moves[kind])
+        for kind in ("masks", "images", "coordinates")
+    )
     size = (e.size[0], e.size[1])
     if not coordinates:
         return [[fixes.Resize(e.field, size, masks, images)]]
     return [] if masks or images else [[fixes.Letterbox(e.field, size, coordinates)]]
-
-
-def _how_it_moves(e: Evidence, leaf: Field) -> str:
-    """As one of the photo's "masks", "images" or "coordinates", or "still"; "" if unknown."""
-    role, shape = e.survey.role(leaf), leaf.usual.shape
-    found = e.survey.ranges.get(leaf.path, Range(0, 0, False))
-    is_binary = found.is_whole and 0 <= found.low <= found.high <= 1
-    if role.name in ("mask", "photo"):
-        if len(fits(e.at, e.role, leaf)) < len(leaf.shapes) or len(shape) > 3:
-            return ""
-        if role.name == "photo":  # with no name, it may be a mask in colours
-            return "masks" if is_binary else "images" if role.is_certain else ""
-        # Floats beyond 1 may be a flow or a disparity, whose values would have to be scaled.
-        return (
-            "masks" if "float" not in leaf.usual.dtype or 0 <= found.low <= found.high <= 1 else ""
-        )
-    if role.name in ("boxes", "points"):
-        is_plain = role.is_certain and shape[-1] == (4 if role.name == "boxes" else 2)
-        is_plain = is_plain and leaf.usual.type in ("Tensor", "ndarray", "list")
-        return "coordinates" if is_plain and found.high > 2 else ""
-    if role.name == "number":  # two with no name may be an x and a y
-        unnamed = [x for x in e.survey.with_role("number") if isinstance(x.path[-1], int)]
-        return "" if leaf in unnamed and len(unnamed) > 1 else "still"
-    # So may a vector of even length, unless it is all zeros and ones.
-    is_vector = len(shape) == 1 and not leaf.usual.parts and role.name != "geometry"
-    is_labels = is_vector and (role.is_certain or shape[0] % 2 or is_binary)
-    return "still" if role.name in ("text", "tokens", "labels") or is_labels else ""
 
 
 def _grouped(e: Evidence) -> Options:

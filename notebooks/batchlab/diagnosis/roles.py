@@ -29,14 +29,16 @@ WORDS = {
     "volume": "volume scan ct mri",
     "objects": "objects annotations instances nodes iscrowd",
     "geometry": "area areas flow disparity intrinsics camera center centre xmin ymin xmax ymax "
-    "cx cy",
+    "cx cy radius diameter",
     "image": "image images img photo pixel pixels rgb depth",
 }
+BOOKKEEPING = {"id", "idx", "index", "height", "width", "h", "w", "size", "shape"}
 PICTURES = ("photo", "picture", "volume", "video")
 ROWS = ("boxes", "points", "edges", "objects", "patches", "grid")
 MOST_CHANNELS, MOST_BANDS = 4, 16
 SMALLEST_SIDE = 8  # below it, as in [20, 4], a table of boxes or tokens is likelier than a picture
 FEW = 8  # rows that are objects, as in [3] beside [5], sooner than a sequence
+NORMALISED = 5  # no normalised value goes beyond it, where coordinates and decibels do
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,16 @@ def guess_roles(leaves: list[Field], ranges: Mapping[FieldPath, Range]) -> dict[
     names = {role.name for role in roles.values()}
     pictures = [leaf for leaf in leaves if roles[leaf.path].name in PICTURES]
     image = next((p for p in pictures if roles[p.path].name == "photo"), [*pictures, None][0])
+    coordinates = _coordinates(leaves, roles, ranges, image) if image else []
     for leaf in leaves:
-        role = roles[leaf.path]
+        role, found = roles[leaf.path], ranges.get(leaf.path, Range(0, 0, True))
         twins = [roles[o.path].name for o in leaves if o is not leaf and _same_rows(leaf, o)]
         if image and leaf is not image and (mask := _as_mask(leaf, role, image, roles, ranges)):
             role = mask
+        elif leaf in coordinates:
+            role = Role("geometry", False)
+        elif role == Role("photo", False) and found.low < -NORMALISED:
+            role = Role("picture", False)
         elif role.name == "mask" and any(
             o.shapes == leaf.shapes and o is not leaf
             for o in leaves
@@ -68,7 +75,7 @@ def guess_roles(leaves: list[Field], ranges: Mapping[FieldPath, Range]) -> dict[
         elif role.name == "labels" and not {"boxes", "edges", "mask"} & names:
             # Beside text or sound they are a transcript, or one for each token.
             is_timed = {"tokens", "audio", "sequence"} & names and "photo" not in names
-            is_timed = is_timed or ranges.get(leaf.path, Range(0, 0, True)).high > 255
+            is_timed = is_timed or found.high > 255
             role = Role("labels" if is_timed or "tokens" in twins else "objects", role.is_certain)
         elif role.name == "labels" or (
             role.name == "geometry" and len(leaf.usual.shape) == 1 and "boxes" in twins
@@ -85,6 +92,28 @@ def guess_roles(leaves: list[Field], ranges: Mapping[FieldPath, Range]) -> dict[
                 role = Role("labels", False)
         roles[leaf.path] = role
     return {leaf.path: _with_axes(leaf, roles[leaf.path]) for leaf in leaves}
+
+
+def _coordinates(
+    leaves: list[Field],
+    roles: Mapping[FieldPath, Role],
+    ranges: Mapping[FieldPath, Range],
+    image: Field,
+) -> list[Field]:
+    """What may be places in the image, by any name: a row of numbers, or several loose ones."""
+    longest, rows, loose = max(max(shape, default=0) for shape in image.shapes.values()), [], []
+    for leaf in leaves:
+        role, found = roles[leaf.path], ranges.get(leaf.path, Range(0, 0, True))
+        is_tokens = role.name == "tokens" or (found.is_whole and found.high > 4 * longest)
+        if is_tokens or not found.high > NORMALISED or BOOKKEEPING & {*_name(leaf)}:
+            continue
+        if role.name == "number" and not {*WORDS["labels"].split()} & {*_name(leaf)}:
+            loose.append(leaf)
+        elif len(leaf.usual.shape) == len({*leaf.shapes.values()}) == 1 < leaf.usual.shape[0]:
+            rows += [leaf] * (role.name == "labels" or not role.is_certain)
+    has_boxes = any(role.name == "boxes" for role in roles.values())  # which the labels are for
+    rows = [leaf for leaf in rows if not (has_boxes and roles[leaf.path].name == "labels")]
+    return rows + loose * (len(loose) > 1)
 
 
 def _name(leaf: Field) -> list[str]:

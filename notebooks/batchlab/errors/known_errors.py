@@ -103,7 +103,8 @@ KNOWN_ERRORS = [
         "collate-joins-unequal-tensors", "stack-size",
         "RuntimeError: The size of tensor a (13) must match the size of tensor b (12) at "
         "non-singleton dimension 1",
-        r"must match (except in dimension|the (existing )?size)|same number of dimensions",
+        r"must match (except in dimension|the (existing )?size)|same number of dimensions"
+        r"|could not broadcast input array",
         "A collate function joined tensors that differ along an axis that it does not pad.",
         "05_padding.ipynb#Pad-to-the-batch", COLLATING,
     ),
@@ -170,6 +171,15 @@ KNOWN_ERRORS = [
         _TEXT + "One-fault-in-three-wordings",
     ),
     KnownError(
+        "inhomogeneous-shape", "list-length",
+        "ValueError: setting an array element with a sequence. The requested array has an "
+        "inhomogeneous shape after 1 dimensions.",
+        r"array has an inhomogeneous shape",
+        "NumPy was asked for one array of lists or arrays that differ in length. Pad them first, "
+        "or keep them in a list.",
+        "08_sequences.ipynb#Return-the-lengths-and-a-mask", NOT_ELSEWHERE,
+    ),
+    KnownError(
         "batch-must-contain-tensors", "unbatchable-type",
         "TypeError: default_collate: batch must contain tensors, numpy arrays, numbers, dicts or "
         "lists; found <class 'PIL.Image.Image'>",
@@ -199,6 +209,9 @@ KNOWN_ERRORS = [
         r"expected tensor as element \d+|has no attribute 'numel'",
         "A field is a tensor in the batch's first sample, and something else in a later one.",
         _COLLATE + "Some-types-are-refused", NOT_ELSEWHERE,
+        ((r"NoneType", "Here it is None. Find why, or leave such samples out.",
+          _CUSTOM + "Dropping-samples-that-will-not-load"),
+         (r"", "Return one type from every branch of the dataset.", "")),
     ),
     KnownError(
         "none-in-a-batch", "unbatchable-type",
@@ -267,7 +280,8 @@ KNOWN_ERRORS = [
         "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'",
         r"can't pickle|can't get local object|cannot pickle|cannot be pickled",
         "Spawned workers are sent the dataset and the collate function by pickle. A lambda, a "
-        "nested function or an open file cannot be sent.",
+        "nested function or an open file cannot be sent. Use functions from a module's top level, "
+        "with functools.partial, and open files on first use.",
         _SPAWN, NOT_ELSEWHERE,
     ),
     KnownError(
@@ -393,7 +407,7 @@ KNOWN_ERRORS = [
         "input[8, 1, 224, 224] to have 3 channels, but got 1 channels instead",
         r"expected input ?\[[\d, ]+\] to have \d+ channels",
         "The batch has other channels than the model takes: the images are grey or RGBA, or have "
-        "their channels last.",
+        'their channels last. Use .convert("RGB") for the first, and v2.ToImage() for the last.',
         "03_resize.ipynb#A-resize-cannot-mend-channels",
     ),
     KnownError(
@@ -413,6 +427,15 @@ KNOWN_ERRORS = [
         "03_resize.ipynb#Let-torchvision-move-them-together",
     ),
     KnownError(
+        "more-than-1-value-per-channel", "model-shape",
+        "ValueError: Expected more than 1 value per channel when training, got input size "
+        "torch.Size([1, 512])",
+        r"expected more than 1 value per channel",
+        "BatchNorm cannot train on one sample. If that is the last batch, pass drop_last=True. If "
+        "you are predicting, call model.eval(). At batch_size=1, use GroupNorm.",
+        "16_batch_size_changes_my_results.ipynb#Train-mode",
+    ),
+    KnownError(
         "frozen-dataclass", "dtype",
         "ValueError: A frozen dataclass was passed to apply_to_collection but this is not allowed.",
         r"a frozen dataclass was passed",
@@ -423,7 +446,8 @@ KNOWN_ERRORS = [
         "cant-be-cast", "dtype",
         "TypeError: torch.cat(): input types can't be cast to the desired output type Byte",
         r"can't be cast to the desired output type|scalar type \w+ for sequence element",
-        "A field has different dtypes in different samples, and a worker casts all to the first's.",
+        "A field has different dtypes in different samples, and a worker casts all to the first's. "
+        "Give it one dtype, and one range, in the dataset.",
         _COLLATE + "A-worker-casts-to-the-first-dtype", NOT_ELSEWHERE,
     ),
     KnownError(

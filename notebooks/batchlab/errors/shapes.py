@@ -27,7 +27,8 @@ READINGS = {
         "One has lost an axis, as a squeezed box or a grey image does.",
         "06_custom_collate.ipynb#A-complete-target-builder"),
     "layout": Reading(
-        "The same axes are in another order, as with channels first against channels last.",
+        "The same axes are in another order, as with channels first against channels last. "
+        "Send every sample through the same ToTensor or permute.",
         _RESIZE + "Width-first-or-height-first"),
     "channels": Reading(
         'Grey or RGBA files are probably among RGB ones. Open each with .convert("RGB").',

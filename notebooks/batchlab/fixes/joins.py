@@ -71,10 +71,12 @@ class PadSamples(Step):
     dims: tuple[int, ...]
     value: float = 0
 
-    def __call__(self, samples: list[Any], multiple: int = 1) -> list[Any]:
+    def __call__(self, samples: list[Any], further: bool = False) -> list[Any]:
         values = [get(sample, self.field) for sample in samples]
         rows = Pad(self.field, self.dims, self.value, plain=True)(values)
-        rows = pad(rows, self.dims, value=self.value, multiple=multiple).data
+        for dim in self.dims if further else ():
+            size = rows[0].shape[dim]
+            rows = pad(rows, (dim,), value=self.value, multiple=size + size // 2 + 1).data
         padded = [r.tolist() if parts(v) else same_kind(r, v) for r, v in zip(rows, values)]
         return [put(sample, self.field, value) for sample, value in zip(samples, padded)]
 
@@ -118,7 +120,7 @@ class FixedCollate:
         if not self.is_batched:
             return self.base(samples[0])
         for step in self.steps:
-            samples = step(samples, 1 + 36 * variant) if isinstance(step, PadSamples) else samples
+            samples = step(samples, bool(variant)) if isinstance(step, PadSamples) else samples
         if not self.joins:
             return self.base(samples)
         if self.base is default_collate:

@@ -125,7 +125,8 @@ def _blocks(
     known = {(e.at.path, e.what, e.meaning) for group in faults for e in group}
     behind = {}
     for e in [*(fix.uncovered if fix else []), *([obstacle] if obstacle and not fix else [])]:
-        if (key := (e.at.path, e.what, e.meaning)) not in known:
+        is_ours = e.at.path[-1:] == ("attention_mask",) and e.at.path not in e.first.leaves
+        if (key := (e.at.path, e.what, e.meaning)) not in known and not is_ours:
             row = look_up(e)
             # Its counts are of the few samples tried, so they are left out.
             message = re.sub(r" in \d+( samples?)?(?=[,.])", "", row.message.format(e=e))

@@ -85,8 +85,9 @@ def _require_independence(collate: FixedCollate, samples: list[Any]) -> None:
             seed(0)
         result = collate.join([mapped(sample, _copy) for sample in samples], variant)
         results.append([torch.as_tensor(x) for _, x in leaves(result) if _is_numeric(x)])
-    changed = [a.shape != b.shape or not a.allclose(b, equal_nan=True) for a, b in zip(*results)]
-    if sum(changed) > sum(isinstance(step, PadSamples) for step in collate.steps):
+    grown = sum(a.shape != b.shape for a, b in zip(*results))
+    is_same = all(a.allclose(b[(*map(slice, a.shape),)], equal_nan=True) for a, b in zip(*results))
+    if not is_same or grown > sum(isinstance(step, PadSamples) for step in collate.steps):
         raise ValueError("the collate function measures a field that the fix pads")
 
 

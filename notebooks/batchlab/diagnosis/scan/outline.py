@@ -44,10 +44,11 @@ class Range(NamedTuple):
     low: float
     high: float
     is_whole: bool
+    filled: float = 1  # the largest share of one value's numbers that are not 0
 
     def __or__(self, other: "Range") -> "Range":
-        is_whole = self.is_whole and other.is_whole
-        return Range(min(self.low, other.low), max(self.high, other.high), is_whole)
+        ends = min(self.low, other.low), max(self.high, other.high)
+        return Range(*ends, self.is_whole and other.is_whole, max(self.filled, other.filled))
 
 
 Ranges = list[tuple[tuple[FieldPath, str], Range]]
@@ -169,7 +170,8 @@ def _range(value: Any) -> Range:
         flat = value.detach().reshape(-1) if isinstance(value, Tensor) else np.ravel(value)
         some = flat[:: len(flat) // 5000 + 1]
         some = np.array(some.tolist(), dtype=float)
-        return Range(float(some.min()), float(some.max()), bool((some == some.round()).all()))
+        is_whole = bool((some == some.round()).all())
+        return Range(float(some.min()), float(some.max()), is_whole, float((some != 0).mean()))
     except (TypeError, ValueError, RuntimeError, OverflowError):  # complex, or with no data
         return Range(np.nan, np.nan, False)
 
