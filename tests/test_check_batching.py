@@ -166,3 +166,16 @@ def test_a_scripted_model_is_judged_whole():
 
 def test_every_cause_has_a_section():
     assert all(leads_somewhere(LESSON[:-1], cause.section) for cause in CAUSES)
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_a_place_in_the_batch_is_told_from_padding(is_inside):
+    def by_place(net, x):
+        return x + torch.arange(len(x))[:, None, None]
+
+    def run(net, x, mask):
+        return masked_mean(net.add(x) if is_inside else by_place(net, x), mask)
+
+    result = check_batching(**on_frames(Net(run, add=Net(by_place)).eval()))
+    assert result.layer == ("add" if is_inside else "")
+    assert "its place among them" in result.message

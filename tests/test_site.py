@@ -150,6 +150,15 @@ def test_the_box_answers_as_explain_does(site, page):
     expect(page.locator("#answer")).to_contain_text(explain(KNOWN_ERRORS[0].example).message)
 
 
+def test_on_a_phone_a_paste_brings_its_answer_into_view(site, page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(f"{site.as_uri()}/index.html")
+    page.locator("#pasted-error").fill(KNOWN_ERRORS[0].example)
+    for keys in ("a", "x", "v"):
+        page.keyboard.press(f"ControlOrMeta+{keys}")
+    expect(page.locator("#answer a")).to_be_in_viewport()
+
+
 def test_on_a_phone_tables_keep_their_rows_figures_enlarge_and_sliders_move(site, page):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(f"{site.as_uri()}/notebooks/11_choosing_a_fix.html")

@@ -37,6 +37,10 @@ document.addEventListener("DOMContentLoaded", () => {
   if (!box) return;
   box.value = sessionStorage.getItem("pasted-error") ?? box.value;
   sessionStorage.removeItem("pasted-error");
-  box.addEventListener("input", answer);
+  box.addEventListener("input", (event) => {
+    answer();
+    // On a phone the answer is below the fold.
+    if (event.inputType === "insertFromPaste") box.scrollIntoView();
+  });
   answer();
 });

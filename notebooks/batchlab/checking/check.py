@@ -81,6 +81,10 @@ def check_batching(
         return _Check(model, chosen, collate_fn, forward or model, tolerance).compare()
 
 
+class _Reached(BaseException):
+    """Ends a run at the values that were wanted."""
+
+
 @dataclass
 class _Check:
     model: nn.Module
@@ -129,11 +133,16 @@ class _Check:
                 return self.verdict(torch.inf, "samples", self.running[-1] if self.running else "")
             found, tensors = list(matches(output, together, seats[-1])), list[Tensor]()
             map_tensors(output, tensors.append)
-            if not found or {bool(t.isnan().all()) for t in tensors if t.numel()} == {True}:
+            if {bool(t.isnan().all()) for t in tensors if t.numel()} == {True}:
+                raise ValueError(
+                    f"the output for sample {entry} alone is all NaN, so it cannot be compared. "
+                    "Look for a standard deviation across the batch, or a mask that hides all"
+                )
+            if not found:
                 raise ValueError(
                     f"cannot line up the output for sample {entry} with the batch's, "
                     f"{map_tensors(together, lambda tensor: list(tensor.shape))}. Let `forward` "
-                    "return tensors with a row for each sample, and not a loss, a mean or NaN"
+                    "return tensors with a row for each sample, and not a loss or a mean"
                 )
             gaps.append(max(match.gap for match in found))
             self.dtypes |= {match.dtype for match in found}
@@ -215,20 +224,27 @@ class _Check:
 
     def depends_on_others(self, entry: int, seat: Seat, event: Event | None, known: Any) -> bool:
         """Put the sample, padded as it is, in the others' places, and see if its values change."""
-        batch, after, (lone, before) = self.collate(self.everyone), {}, known
-        _fill_with_entry(batch, self.collate([entry]), seat.row, seat.count)
+        batch, alone, (lone, before) = self.collate(self.everyone), self.collate([entry]), known
+        _fill_with_entry(batch, alone, seat.row, seat.count)
+        other = seat._replace(row=(seat.row + 1) % seat.count)
+        is_filled = {match.gap for match in matches(alone, batch, other)} == {0}
 
         def listener(now: Event, values: Any, _: list[str]) -> None:
             if now == event:
-                after[now] = map_tensors(values, Tensor.clone)
+                raise _Reached(values)
 
         try:
-            output = self.run(batch, seat.count, listener if event else None)
+            after = self.run(batch, seat.count, listener if event else None)
+        except _Reached as reached:
+            (after,) = reached.args
         except Exception:  # the batch holds something that could not be filled in
             return False
-        both = before, after.get(event) if event else output
-        gaps = [[match.gap for match in matches(lone, values, seat)] for values in both]
-        return any(abs(old - new) > self.allowed / 4 for old, new in zip(*gaps))
+        old = [match.gap for match in matches(lone, before, seat)]
+        return any(
+            abs(gap - match.gap) > self.allowed / 4
+            for place in [seat, other][: 1 + is_filled]
+            for gap, match in zip(old, matches(lone, after, place))
+        )
 
     def verdict(self, gap: float, kind: str, layer: str, is_left: bool = False) -> Comparison:
         module = self.modules[layer]
