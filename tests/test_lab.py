@@ -74,8 +74,8 @@ def wait_for_the_kernel(page, lesson):
 def move_the_slider(page):
     picture = page.locator(".batchlab-slider img")
     before = picture.get_attribute("src")
-    page.locator(".batchlab-slider input").press("ArrowRight")
-    expect(page.locator(".batchlab-slider b")).to_have_text("300")
+    page.locator(".batchlab-slider input").click(position={"x": 5, "y": 5})
+    expect(page.locator(".batchlab-slider b")).to_have_text("100")
     expect(picture).not_to_have_attribute("src", before)
 
 
@@ -88,6 +88,8 @@ def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     slide = page.locator("section[id^=slide-]:has(.batchlab-slider)").get_attribute("id")
     page.evaluate("number => { location.hash = '#/' + number }", slide.split("-")[1])
     move_the_slider(page)
+    page.keyboard.press("ArrowRight")  # the slider must not keep the presenter's keys
+    expect(page.locator(SLIDE)).not_to_have_id(slide)
 
 
 def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
