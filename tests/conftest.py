@@ -15,6 +15,14 @@ if sys.platform == "linux":  # the default until 3.14; tests of other methods as
     multiprocessing.set_start_method("fork", force=True)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick run takes the first five seeds of each property test."""
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("seed", 0) >= 5:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="module")  # Playwright's event loop must not outlive the tests that use it
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -27,6 +27,7 @@ def sample(size):
 @pytest.mark.parametrize(
     "context", [None, *sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})]
 )
+@pytest.mark.slow
 def test_all_tools_work_in_a_stock_loader(context):
     dataset = [sample(size) for size in range(1, 8)]
     collate = Collate(

@@ -65,6 +65,7 @@ def test_a_stream_is_known_by_its_places():
         assert (report.findings[0].files, report.checked, report.partial) == (("6.png",), 10, False)
 
 
+@pytest.mark.slow
 def test_an_endless_stream_or_sampler_stops():
     report = diagnose(Stream(count))
     assert (report.checked, report.partial) == (100_000, True)
@@ -276,6 +277,7 @@ def test_plot_draws_every_size_and_the_odd_samples():
 
 
 @pytest.mark.parametrize("progress", [True, False])
+@pytest.mark.slow
 def test_a_long_scan_shows_progress(capsys, progress):
     diagnose(Samples([0.4] * 4, lambda pause: time.sleep(pause) or 0), progress=progress)
     assert ("Checking" in capsys.readouterr().err) == progress

@@ -68,6 +68,7 @@ def test_the_advice_is_right(case):
 
 
 @each([case for case in FIX_CASES if case.check and not case.by_hand])
+@pytest.mark.slow
 def test_the_fix_runs_as_pasted_twice_and_leaves_the_first_loader_alone(case):
     loader = case.make()
     before, names = dict(vars(loader)), {"loader": loader}

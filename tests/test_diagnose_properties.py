@@ -26,6 +26,7 @@ def invent(rng, depth=2):
 
 
 @pytest.mark.parametrize("collate", [None, list, keep_separate, stack_images])
+@pytest.mark.slow
 def test_if_a_report_is_ok_or_has_a_fix_then_real_epochs_run(collate):
     verdicts = set()
     for seed in range(300):

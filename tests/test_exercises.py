@@ -39,6 +39,7 @@ def test_solution_passes_and_stub_is_untried(name):
 
 
 @pytest.mark.parametrize(("name", "slip"), [(n, slip) for n in SLIPS for slip in SLIPS[n]])
+@pytest.mark.slow
 def test_plausible_wrong_answer_fails(name, slip):
     outcome, message = judge(name, answer(name, *slip))
     assert outcome is Outcome.FAILED
@@ -103,6 +104,7 @@ def test_check_reports_and_carries_on(displayed, given, said):
     assert said in displayed[0]["text/plain"]
 
 
+@pytest.mark.slow
 def test_check_leaves_the_random_state_alone():
     before = torch.get_rng_state()
     judge("crop_pair", answer("crop_pair"))

@@ -141,6 +141,7 @@ def test_bad_input_is_refused():
         explain(42)
 
 
+@pytest.mark.slow
 def test_the_end_of_a_long_log_is_read_from_its_text_or_its_path(tmp_path, capsys):
     text = "step 1: loss 0.5\n" * 400_000 + "AttributeError: 'list' object has no attribute 'to'"
     (log := tmp_path / "train.log").write_text(text)

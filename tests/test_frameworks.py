@@ -16,9 +16,10 @@ import framework_runs
 from batchlab.teaching import run_two_ranks
 from framework_runs import Module, fit, lightning_trainer, loader, prepared, train
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.filterwarnings("ignore", "error:BucketBatchSampler is repeating")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore", "error:BucketBatchSampler is repeating"),
+]
 BUDGET = {"batch_size": None, "max_elements": 130, "mix": 0.5}
 
 

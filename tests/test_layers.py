@@ -14,6 +14,7 @@ from tools import ROOT
         ("from batchlab.cli import main; main(['explain', 'x'])", {"torch", "numpy"}),
     ],
 )
+@pytest.mark.slow
 def test_only_what_is_needed_is_imported(code, unwanted):
     check = f"import sys; {code}; assert not {unwanted} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -106,6 +106,7 @@ PHOTOS = [torch.rand(3, *size) for size in [(65, 96), (96, 70), (77, 77)]]
     "name", ["resnet18", "mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0", "convnext_tiny"]
 )
 @torch.no_grad()
+@pytest.mark.slow
 def test_run_masked_is_exact(name):
     torch.manual_seed(0)
     model, batch = with_lively_norms(models.get_model(name)), pad(PHOTOS, (1, 2))
