@@ -29,4 +29,6 @@ jobs:
           python-version: "3.13"
       - run: pip install --editable ".[dev]" # floors only, so pip takes the newest of each
       - run: python -m tools.refresh --dry-run
-      - run: python -m pytest tests -m "not slow"
+      - run: >- # all but the tests of set-up and of pages, which are about the pinned versions
+          python -m pytest tests --numprocesses=2
+          --ignore=tests/test_{installed,lab,publish,run,site,standalone}.py

@@ -97,6 +97,7 @@ class _Check:
         self.everyone = range(len(self.samples))
         self.modules = dict(self.model.named_modules())
         self.dtypes = {weight.dtype for weight in self.model.parameters()}
+        self.is_on_cuda = any(weight.is_cuda for weight in self.model.parameters())
         self.drawing: list[str] = []  # the modules that drew random numbers, the innermost first
 
     def collate(self, entries: Iterable[int]) -> Any:
@@ -186,8 +187,7 @@ class _Check:
         if self.tolerance is not None:
             return self.tolerance
         rounding = max((TOLERANCES[d] for d in self.dtypes & TOLERANCES.keys()), default=1e-4)
-        is_on_cuda = any(weight.is_cuda for weight in self.model.parameters())
-        return max(rounding, ON_CUDA) if is_on_cuda and rounding > 1e-9 else rounding
+        return max(rounding, ON_CUDA) if self.is_on_cuda and rounding > 1e-9 else rounding
 
     def differ(self, found: Iterable[Match]) -> bool:
         return any(match.gap > self.allowed / 4 for match in found)
