@@ -14,6 +14,7 @@ from batchlab.diagnosis.causes import CAUSES
 from batchlab.errors.known_errors import FAMILIES, KNOWN_ERRORS
 from batchlab.teaching.diagrams import DIAGRAMS
 from batchlab.teaching.exercises.trial import EXERCISES
+from installs import trained_briefly
 from lesson_faults import anchors
 from tools import LESSONS, ROOT, lessons
 from tools.colab import run_lesson
@@ -67,9 +68,9 @@ def test_nothing_released_has_gone(kind):
 @pytest.mark.parametrize("lesson", LESSONS[:13], ids=lambda path: path.stem)
 def test_a_learners_copy_from_the_first_release_still_runs(lesson, tmp_path):
     command = ["git", "show", f"15750de:notebooks/{lesson.name}"]
-    old = subprocess.run(command, cwd=ROOT, capture_output=True)
+    old = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
     if old.returncode:
         pytest.skip("this copy of the project lacks the first release's commit")
-    (tmp_path / lesson.name).write_bytes(old.stdout)
+    (tmp_path / lesson.name).write_text(trained_briefly(old.stdout), encoding="utf-8")
     result = run_lesson(Path(sys.executable), tmp_path / lesson.name)
     assert result.returncode == 0, result.stderr

@@ -23,6 +23,16 @@ from tools.site import build
 pytestmark = pytest.mark.slow
 
 AXE = {"resultTypes": ["violations"], "preload": False}
+# Contrast takes axe long for each element, so one token of each colour on each background is kept.
+ONE_OF_EACH_TOKEN = """() => {
+    const seen = new Set()
+    for (const token of document.querySelectorAll('pre span')) {
+        const kind = token.className + getComputedStyle(token.closest('pre')).background
+            + token.closest('.highlight')?.parentElement.parentElement.className
+        if (seen.has(kind)) token.replaceWith(...token.childNodes)
+        else if (token.textContent.trim() && token.checkVisibility()) seen.add(kind)
+    }
+}"""
 
 
 class Quiet(SimpleHTTPRequestHandler):
@@ -102,6 +112,7 @@ def test_every_page_is_accessible_fits_a_phone_and_stays_inside(site, served, pa
         page.goto(f"{served}/{name}")
         assert page.locator("html").get_attribute("data-theme") == scheme
         page.evaluate("document.querySelectorAll('article details').forEach(d => d.open = true)")
+        page.evaluate(ONE_OF_EACH_TOKEN)
         faults += [
             (name, found["id"], found["nodes"][0]["html"][:120])
             for found in Axe().run(page, options=AXE).response["violations"]

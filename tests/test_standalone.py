@@ -7,12 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 import yaml
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell
 
-from installs import Environment, copy_project, make_repository, run
+from installs import Environment, copy_project, make_repository, run, trained_briefly
 from lesson_faults import LINK
 from tools import LESSONS, ROOT, lessons, links, standalone
 
@@ -40,7 +41,12 @@ def client_for(environment, folder, tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_DATA_DIR", environment.variables["JUPYTER_DATA_DIR"])
     options = {"kernel_name": "bare", "coalesce_streams": True, "timeout": 600}
     options["resources"] = {"metadata": {"path": tmp_path}}
-    return lambda lesson: NotebookClient(lessons.read(folder / lesson.name), **options)
+
+    def client(lesson):
+        text = trained_briefly((folder / lesson.name).read_text(encoding="utf-8"))
+        return NotebookClient(nbformat.reads(text, as_version=4), **options)
+
+    return client
 
 
 def shown(cell):
@@ -66,7 +72,7 @@ def test_it_runs_alone_and_any_cell_can_run_again(client_for, lesson):
         client.allow_errors = True
         for n, cell in reversed(cells):  # so that no cell's inputs are made afresh for it
             tags = cell.metadata.get("tags", [])
-            if "slow" not in tags and shown(client.execute_cell(cell, n)) != before[n]:
+            if shown(client.execute_cell(cell, n)) != before[n]:
                 errors = [o.evalue for o in cell.outputs if o.output_type == "error"]
                 if errors or "nbval-ignore-output" not in tags:
                     changed.append(f"{cell.id} {errors}")
