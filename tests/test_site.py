@@ -26,12 +26,12 @@ AXE = {"resultTypes": ["violations"], "preload": False}
 # Contrast takes axe long for each element, so one token of each colour on each background is kept.
 ONE_OF_EACH_TOKEN = """() => {
     const seen = new Set()
-    for (const token of document.querySelectorAll('pre span')) {
-        const kind = token.className + getComputedStyle(token.closest('pre')).background
-            + token.closest('.highlight')?.parentElement.parentElement.className
-        if (seen.has(kind)) token.replaceWith(...token.childNodes)
-        else if (token.textContent.trim() && token.checkVisibility()) seen.add(kind)
-    }
+    const repeats = [...document.querySelectorAll('pre span')].filter(token => {
+        const kind = token.className + token.closest('.cell_input, .cell_output, main')?.className
+        if (!token.textContent.trim() || !token.checkVisibility()) return false
+        return seen.has(kind) || !seen.add(kind)
+    })
+    repeats.forEach(token => token.replaceWith(...token.childNodes))
 }"""
 
 
