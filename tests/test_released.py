@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 import batchlab
 from batchlab import teaching
@@ -65,12 +67,17 @@ def test_nothing_released_has_gone(kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lesson", LESSONS[:13], ids=lambda path: path.stem)
-def test_a_learners_copy_from_the_first_release_still_runs(lesson, tmp_path):
-    command = ["git", "show", f"15750de:notebooks/{lesson.name}"]
-    old = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
-    if old.returncode:
-        pytest.skip("this copy of the project lacks the first release's commit")
-    (tmp_path / lesson.name).write_text(trained_briefly(old.stdout), encoding="utf-8")
-    result = run_lesson(Path(sys.executable), tmp_path / lesson.name)
+def test_learners_copies_from_the_first_release_still_run(tmp_path):
+    """They share a kernel, emptied between them, so that torch is imported once."""
+    cells = []
+    for lesson in LESSONS[:13]:
+        command = ["git", "show", f"15750de:notebooks/{lesson.name}"]
+        old = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+        if old.returncode:
+            pytest.skip("this copy of the project lacks the first release's commit")
+        notebook = nbformat.reads(trained_briefly(old.stdout), as_version=4)
+        cells += [new_code_cell(cell.source) for cell in lessons.code_cells(notebook)]
+        cells.append(new_code_cell("%reset -f\n__spec__ = None"))  # which spawn reads
+    nbformat.write(new_notebook(cells=cells), tmp_path / "old.ipynb")
+    result = run_lesson(Path(sys.executable), tmp_path / "old.ipynb")
     assert result.returncode == 0, result.stderr

@@ -238,6 +238,13 @@ def test_groups_are_never_mixed_and_the_other_promises_hold(seed):
         assert padded(sizes, batch) <= (options["max_elements"] or np.inf)
         if options["drop_last"] and not options["max_elements"]:
             assert len(batch) == options["batch_size"]
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_groups_give_the_same_batches_in_any_form(seed):
+    sizes, ranks, epoch, options = varied_options(seed)
+    keys = np.random.default_rng(seed).integers(0, 7, len(sizes))
+    batches = plans(sizes, ranks, epoch, groups=keys, **options)
     rows = np.column_stack([keys, keys + 1])
     for form in (list(map(str, keys)), list(torch.tensor(keys)), rows, list(torch.tensor(rows))):
         assert plans(sizes, ranks, epoch, groups=form, **options) == batches
