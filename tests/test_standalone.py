@@ -50,9 +50,9 @@ def client_for(environment, folder, tmp_path, monkeypatch):
 
 
 def shown(cell):
-    """A traceback's frames are left out: they hold the number of the run."""
+    """Left out are objects' addresses, and a traceback's frames, which hold the run's number."""
     outputs = [{**o.get("data", {}), "text/html": o.get("text")} for o in cell.outputs]
-    return re.sub(r"Writing|Overwriting", "", json.dumps(outputs))
+    return re.sub(r"Writing|Overwriting| at 0x\w+", "", json.dumps(outputs))
 
 
 def test_each_file_is_small_and_holds_only_the_data_that_it_uses(folder):
