@@ -157,7 +157,9 @@ def test_the_box_answers_as_explain_does(site, page):
         wanted = explain(text)
         assert answer == (wanted and asdict(wanted)), text
 
-    page.locator("#pasted-error").fill("step 1, " * 2000 + KNOWN_ERRORS[0].example)
+    # `fill` types line by line, which takes half a minute for a log of this length.
+    put = "(box, text) => { box.value = text; box.dispatchEvent(new InputEvent('input')) }"
+    page.locator("#pasted-error").evaluate(put, "step 1\n" * 2000 + KNOWN_ERRORS[0].example)
     expect(page.locator("#answer")).to_contain_text(explain(KNOWN_ERRORS[0].example).message)
 
 
