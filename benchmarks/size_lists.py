@@ -20,3 +20,9 @@ def synthetic_sizes(count: int) -> dict[str, np.ndarray]:
         "log-normal": rng.lognormal(6, 0.5, (count, 2)).astype(np.int64),
         "Pareto": (scale * rng.lognormal(0, 0.2, (count, 2))).astype(np.int64),
     }
+
+
+def read_lengths(path: Path) -> np.ndarray:
+    """The column `length` of a CSV file."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return np.array([int(row["length"]) for row in csv.DictReader(file)])

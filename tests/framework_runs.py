@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import lightning
 import torch
@@ -89,6 +90,33 @@ def train(folder, resume=None, **options):
     return model.seen
 
 
+def gathered(as_list=False, count=100, **options):
+    """The rows that gather_for_metrics gives in a first pass, and the warnings."""
+    accelerator, rows = Accelerator(cpu=True), []
+    data = accelerator.prepare(loader(count, **{"batch_size": 32, **options}))
+    with warnings.catch_warnings(record=True, action="always") as said:
+        for batch in data:
+            own = list(batch["index"]) if as_list else batch["index"]
+            rows += map(int, accelerator.gather_for_metrics(own, use_gather_object=as_list))
+    return rows, [str(w.message) for w in said if "BucketBatchSampler" in str(w.message)]
+
+
+class Echo(torch.nn.Linear):
+    def forward(self, x, index):
+        return {"logits": index}
+
+
+class BucketPredictor(transformers.Trainer):
+    def get_test_dataloader(self, data):
+        return self.accelerator.prepare(data.loader)
+
+
+def predicted(folder, count=100, **options):
+    arguments = transformers.TrainingArguments(folder, use_cpu=True, disable_tqdm=True)
+    data = SimpleNamespace(loader=loader(count, collate=PadStack(0), batch_size=32, **options))
+    return BucketPredictor(Echo(1, 1), arguments).predict(data).predictions.tolist()
+
+
 def outcome(run):
     try:
         return run()
@@ -112,6 +140,11 @@ if __name__ == "__main__":
         "accelerate, budget": lambda: prepared(loader(101, batch_size=None, max_elements=120)),
         "accelerate, workers": lambda: prepared(loader(101, workers=1)),
         "accelerate, split": lambda: prepared(loader(), split_batches=True),
+        "gather, equal": lambda: gathered(count=96, batch_size=8),
+        "gather, groups": lambda: gathered(batch_size=32, groups=[i // 25 for i in range(100)]),
+        "gather, as lists": lambda: gathered(as_list=True),
+        "gather, budget": lambda: gathered(as_list=True, max_elements=300, workers=1),
+        "predict": lambda: predicted(shared / "out", groups=[i // 25 for i in range(100)]),
         "trainer": lambda: train(shared / "out", count=101),
         "trainer, resumed": lambda: train(
             tempfile.mkdtemp(dir=shared), shared / "out/checkpoint-30", count=101

@@ -10,7 +10,7 @@ from torch import nn
 
 import model_cases
 import more_model_cases
-from batchlab import check_batching
+from batchlab import check_batching, pad
 from batchlab.checking.causes import CAUSES, LESSON
 from lesson_faults import leads_somewhere
 from model_cases import Net, masked_mean, on_frames, on_images
@@ -179,3 +179,65 @@ def test_a_place_in_the_batch_is_told_from_padding(is_inside):
     result = check_batching(**on_frames(Net(run, add=Net(by_place)).eval()))
     assert result.layer == ("add" if is_inside else "")
     assert "its place among them" in result.message
+
+
+class Causal(nn.Module):
+    def __init__(self, sees_itself):
+        super().__init__()
+        self.sees_itself = sees_itself
+        self.attention = nn.MultiheadAttention(4, 1, batch_first=True)
+
+    def forward(self, batch):
+        x, itself = batch.data, torch.eye(batch.data.shape[1], dtype=torch.bool)
+        hidden = torch.ones_like(itself).triu(1) | ~batch.mask.transpose(1, 2)
+        hidden = hidden & ~itself if self.sees_itself else hidden
+        return self.attention(x, x, x, attn_mask=hidden)[0]
+
+
+class Masked(nn.Module):
+    def __init__(self, finish):
+        super().__init__()
+        self.layer, self.finish = nn.Linear(4, 3), finish
+        nn.init.zeros_(self.layer.bias)
+
+    def forward(self, batch):
+        return self.finish(self.layer(batch.data), batch.mask)
+
+
+def checked(model, **options):
+    samples = [torch.rand(length, 4) for length in (2, 5, 3)]
+    return check_batching(model, samples, lambda rows: pad(rows, 0, side="start"), **options)
+
+
+def test_a_fully_masked_row_gets_a_note_and_fails_on_gradients():
+    model = Causal(sees_itself=False)
+    assert checked(model).ok and "gradients=True" in checked(model).message
+    found = checked(model, gradients=True)
+    assert (found.ok, found.layer) == (False, "attention") and "fully-masked" in found.lesson
+    with torch.no_grad():
+        assert checked(Causal(sees_itself=True), gradients=True).ok
+    assert all(weight.grad is None for weight in model.parameters())
+
+
+@pytest.mark.parametrize(
+    ("finish", "said"),
+    [
+        (lambda x, mask: x.square().sqrt() * mask, "gradients are NaN"),
+        (lambda x, mask: x.sum(dim=1), "gradients differ"),
+        (lambda x, mask: x.masked_fill(~mask, 1).square().sqrt() * mask, "the same too"),
+        (lambda x, mask: {"a": (x * mask).sum(dim=1), "b": x.argmax(dim=2)}, "the same too"),
+    ],
+)
+def test_gradients_are_compared_where_the_outputs_agree(finish, said):
+    assert checked(Masked(finish)).ok
+    found = checked(Masked(finish), gradients=True)
+    assert said in found.message and found.ok == (said == "the same too")
+
+
+@pytest.mark.parametrize(
+    ("finish", "said"),
+    [(lambda x, _: x.detach(), "requires_grad"), (lambda x, _: (x * 0).sqrt(), "even alone")],
+)
+def test_gradients_that_cannot_be_compared_are_refused(finish, said):
+    with pytest.raises(ValueError, match=said):
+        checked(Masked(finish), gradients=True)

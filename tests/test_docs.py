@@ -33,18 +33,19 @@ def test_the_example_runs(name, tmp_path, capsys):
     for path in paths:
         Image.new("RGB", (int(path.stem), 30)).save(path)
     dataset = [(torch.zeros(3, 30, int(path.stem)), 0) for path in paths]
-    [code] = re.findall(
-        r"```python\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL
-    )
-    exec(code, {"paths": paths, "dataset": dataset, "loader": DataLoader(dataset, 2)})
-    assert "3, 30, 20]" in capsys.readouterr().out
+    text = (ROOT / name).read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert examples
+    for code in examples:
+        exec(code, {"paths": paths, "dataset": dataset, "loader": DataLoader(dataset, 2)})
+        assert "3, 30, 20]" in capsys.readouterr().out
 
 
 def test_each_plan_adds_up_from_the_lessons_own_minutes():
     plans = re.findall(
         r"\| Part \| Minutes \|\n\S+\n(.*?)\| \*\*Total\*\* \| \*\*(\d+)", GUIDE, re.S
     )
-    assert len(plans) == 4
+    assert len(plans) >= 4
     for rows, total in plans:
         parts = re.findall(r"^\| (?:\[(\d\d))?.* \| (\d+) \|$", rows, re.MULTILINE)
         assert sum(int(minutes) for _, minutes in parts) == int(total)
@@ -61,7 +62,7 @@ def test_the_sections_to_cut_and_keep_exist():
             assert leads_somewhere(LESSONS[int(number)].name, name.replace(" ", "-")), name
 
 
-@pytest.mark.parametrize("number", ["10", "14"])
+@pytest.mark.parametrize("number", ["10", "14", "18", "19"])
 def test_the_files_that_a_lesson_writes_pass_ruff(number):
     files = written_files(number)
     assert len(files) >= 3

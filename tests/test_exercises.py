@@ -11,7 +11,7 @@ from tools import lessons
 from tools.taught import definitions, exercises
 from wrong_answers import SLIPS
 
-NUMBERS = [path.name[:2] for path in lessons.LESSONS[1:-1]]  # not the map, nor the recipes
+NUMBERS = [p.name[:2] for p in lessons.LESSONS if p.stem[3:] not in ("start_here", "recipes")]
 SOLUTIONS = {
     name: (number, source) for number in NUMBERS for name, source in exercises(number).items()
 }

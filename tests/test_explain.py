@@ -1,6 +1,7 @@
 """`messages.json` holds errors as people paste them, each with its family (model-labelled)."""
 
 import json
+import logging
 import pickle
 import re
 from pathlib import Path
@@ -130,6 +131,32 @@ def test_look_alikes_from_elsewhere_are_left_alone(text):
     assert explain(text) is None
 
 
+@pytest.mark.slow
+def test_errors_after_the_batch_as_this_torch_raises_them(caplog):
+    def said(run):
+        with pytest.raises(Exception) as caught:
+            run()
+        return explain(caught.value)
+
+    assert said(lambda: torch.empty(2**50)).family == "memory"
+    example = (torch.ones(2, 4),)
+    exported = torch.export.export(torch.nn.Linear(4, 1), example)
+    assert "axis 0 must be 2" in said(lambda: exported.module()(torch.ones(3, 4))).message
+    unguarded = exported.module(check_guards=False)
+    assert "for one size" in said(lambda: unguarded(torch.ones(3, 4))).message
+    free = ({1: torch.export.Dim.DYNAMIC},)
+    found = said(lambda: torch.export.export(torch.nn.Linear(4, 1), example, dynamic_shapes=free))
+    assert "does not allow" in found.message
+
+    logger = logging.getLogger("torch._dynamo")
+    logger.addHandler(caplog.handler)
+    compiled = torch.compile(lambda x: x + 1, backend="eager", dynamic=False)
+    for length in range(2, 12):
+        compiled(torch.ones(1, length))
+    logger.removeHandler(caplog.handler)
+    assert "axis 1 changed" in explain(caplog.text).message
+
+
 def test_a_lambda_as_this_python_refuses_it():
     with pytest.raises(Exception) as caught:
         pickle.dumps(lambda: 0)
@@ -169,10 +196,13 @@ def test_a_last_line_gets_both_readings_and_a_traceback_gets_one():
     assert "torch.cat" not in explain(f'File "collate.py", line 1\nRuntimeError: {stack}').message
 
 
-def test_every_error_that_lessons_13_to_15_show_is_known():
-    outputs = [o for n in ("13", "14", "15") for c in lesson(n).cells for o in c.get("outputs", [])]
+def test_every_error_that_the_later_lessons_show_is_known():
+    numbers = ("13", "14", "15", "18", "19", "20")
+    outputs = [o for n in numbers for c in lesson(n).cells for o in c.get("outputs", [])]
     texts = [o.get("text") or o.data["text/plain"] for o in outputs]
-    errors = [text for text in texts if re.match(r"\w+Error: ", text)]
+    errors = [
+        text for text in texts if re.search(r"^\w+(Error|Hit): |Detected|without: T", text, re.M)
+    ]
     assert len(errors) > 15 and all(map(explain, errors))
 
 

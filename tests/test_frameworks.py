@@ -130,6 +130,29 @@ def test_trainer_on_two_ranks_follows_the_plan_and_resumes(two_ranks):
         assert two_ranks["trainer, resumed"][rank] == two_ranks["trainer"][rank][30:]
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("workers", [0, 1])
+def test_gathering_on_one_process_gives_each_row_once(tmp_path, seed, workers):
+    rows, said = framework_runs.gathered(seed=seed, workers=workers)
+    assert sorted(rows) == list(range(100)) and not said
+    assert framework_runs.predicted(tmp_path, seed=seed, workers=workers) == rows
+
+
+@pytest.mark.parametrize(
+    ("run", "count", "is_unequal"),
+    [("equal", 96, False), ("groups", 100, False), ("as lists", 100, True), ("budget", 100, True)],
+)
+def test_gathering_on_two_ranks_gives_each_row_once(two_ranks, run, count, is_unequal):
+    for rows, said in two_ranks[f"gather, {run}"]:
+        assert sorted(rows) == list(range(count))
+        assert len(said) == is_unequal
+        assert all("gather_for_metrics(list(rows), use_gather_object=True)" in s for s in said)
+
+
+def test_trainer_predicts_each_row_once_on_two_ranks_if_their_batches_are_equal(two_ranks):
+    assert sorted(two_ranks["predict"][0]) == list(range(100))
+
+
 def test_what_cannot_work_on_two_ranks_names_the_change(two_ranks):
     assert "use_distributed_sampler=False" in two_ranks["lightning, as it comes"][0]
     assert "accelerate" in two_ranks["accelerate, split"][0]

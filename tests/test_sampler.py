@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from batchlab import BucketBatchSampler
+from batchlab import BucketBatchSampler, pad, padded_sizes
 
 
 def plans(sizes, ranks, epoch=0, **options):
@@ -296,3 +296,28 @@ def test_a_loaded_state_gives_what_was_left_once_and_survives_set_epoch(steps):
     assert len(list(resumed)) == len(resumed) == 10
     with pytest.raises(ValueError, match="'epoch': 2"):
         resumed.load_state_dict({"epoch": 2})
+
+
+def padded_shapes(sampler, lengths, **options):
+    batches = (pad([torch.empty(lengths[i]) for i in batch], 0, **options) for batch in sampler)
+    return [batch.data.shape for batch in batches]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_documented_budget_holds(seed):
+    source, target = np.random.default_rng(seed).lognormal(2, 0.9, (2, 500)).clip(1, 90).astype(int)
+    shapes = padded_shapes(BucketBatchSampler(source, max_elements=512), source, multiple=16)
+    assert max(rows * length for rows, length in shapes) > 512
+    told = BucketBatchSampler(source, max_elements=512, multiple=16)
+    assert max(rows * length for rows, length in padded_shapes(told, source, multiple=16)) <= 512
+
+    sizes = padded_sizes(source, 3)
+    fitted = BucketBatchSampler(sizes, max_elements=512, groups=sizes)
+    assert max(rows * length for rows, length in padded_shapes(fitted, source, to=sizes)) <= 512
+
+    pairs = list(BucketBatchSampler(np.maximum(source, target), max_elements=512))
+    for side in (source, target):
+        assert max(rows * length for rows, length in padded_shapes(pairs, side)) <= 512
+
+    squares = BucketBatchSampler(np.column_stack([source, source]), max_elements=9000)
+    assert max(rows * length**2 for rows, length in padded_shapes(squares, source)) <= 9000

@@ -1,6 +1,30 @@
 """For each exercise, slips that a learner might make, as edits to its solution."""
 
 SLIPS = {
+    "restore_boxes": [
+        ("corners - offset) * scale", "corners * scale - offset)"),
+        ("[left, top]", "[top, left]"),
+    ],
+    "in_dataset_order": [
+        ("[by_index[index] for index in sorted(by_index)]", "list(by_index.values())"),
+        ("sorted(by_index)", "sorted(index for pairs in per_rank for index, _ in pairs)"),
+    ],
+    "mean_over_samples": [
+        ("(totals / mask.sum(dim=1)).mean()", "totals.sum() / mask.sum()"),
+        ("losses.masked_fill(~mask, 0)", "(losses * mask)"),
+    ],
+    "masked_log": [
+        ("values.masked_fill(~mask, 1).log()", "torch.where(mask, values.log(), 0)"),
+        ("values.masked_fill(~mask, 1).log()", "(values + 1e-9).log() * mask"),
+    ],
+    "heaviest_batch": [
+        ("len(batch) * max", "max"),
+        ("len(batch) * max", "sum"),
+    ],
+    "count_shapes": [
+        ("(len(batch), size)", "size"),
+        ("choice >= longest", "choice > longest"),
+    ],
     "differing_axes": [
         ("second))", "second), 1)"),
         ("a != b", "a < b"),

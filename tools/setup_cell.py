@@ -56,6 +56,8 @@ LIBRARIES = {
     "13": ["transformers", "datasets", "accelerate"],
     "14": ["lightning", "accelerate", "torchdata"],
     "15": ["transformers", "datasets"],
+    "18": ["transformers", "accelerate"],
+    "19": ["transformers", "accelerate"],
 }
 INSTALL_LIBRARIES = """
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from batchlab.batching.collate import Collate
+    from batchlab.batching.few_sizes import padded_sizes
     from batchlab.batching.headers import image_sizes
     from batchlab.batching.padded import Padded
     from batchlab.batching.padding import PadStack, pad
@@ -31,6 +32,7 @@ _MODULES = {
     "explain": "errors.explain",
     "image_sizes": "batching.headers",
     "pad": "batching.padding",
+    "padded_sizes": "batching.few_sizes",
 }
 __all__ = [
     "BucketBatchSampler",
@@ -47,6 +49,7 @@ __all__ = [
     "explain",
     "image_sizes",
     "pad",
+    "padded_sizes",
 ]
 
 

@@ -1,5 +1,6 @@
 """Checks on the tools' arguments."""
 
+import reprlib
 from collections.abc import Hashable, Iterable
 from numbers import Real
 from typing import Any
@@ -19,22 +20,26 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return int(number)
 
 
-def checked_sizes(sizes: ArrayLike) -> NDArray[np.int64]:
+def checked_sizes(
+    sizes: ArrayLike, name: str = "sizes", entry: str = "sample"
+) -> NDArray[np.int64]:
     """`sizes` as one row for each sample."""
-    wanted = f"sizes should hold a length, or up to {MOST_AXES} sides, for each sample"
+    wanted = f"{name} should hold a length, or up to {MOST_AXES} sides, for each {entry}"
     try:
         given = np.asarray(sizes)
     except ValueError as error:
-        raise ValueError(f"{wanted}, but its entries differ in length") from error
+        raise ValueError(
+            f"{wanted}, but its entries differ in length: {reprlib.repr(sizes)}"
+        ) from error
     rows = given[:, None] if given.ndim == 1 else given
     if rows.ndim != 2 or not rows.size or rows.shape[1] > MOST_AXES or rows.dtype.kind not in "iuf":
         raise ValueError(f"{wanted}, but got {np.array2string(given, threshold=6)}")
-    sound = ((rows > 0) & (rows <= LARGEST_SIDE) & (rows == rows.round())).all(axis=1)
-    if not sound.all():
-        index = sound.argmin()
+    is_valid = (rows > 0) & (rows <= LARGEST_SIDE) & (rows == rows.round())
+    if not is_valid.all():
+        index = is_valid.all(axis=1).argmin()
         raise ValueError(
-            f"sizes should be positive whole numbers up to {LARGEST_SIDE}, "
-            f"but sample {index} has {given[index].tolist()}"
+            f"{name} should be positive whole numbers up to {LARGEST_SIDE}, "
+            f"but {entry} {index} has {given[index].tolist()}"
         )
     return rows.astype(np.int64)
 

@@ -33,6 +33,17 @@ def accelerate_processes() -> int | None:
     return None
 
 
+def keep_every_row() -> None:
+    """Stop accelerate's `gather_for_metrics` from cutting the last batch.
+
+    accelerate takes the last batch for the short one, filled up with repeats that it must remove.
+    Here the short batch may come anywhere, and nothing is repeated.
+    """
+    for loader in _callers("accelerate.data_loader"):
+        if type(loader).__name__ == "DataLoaderShard":
+            loader.remainder = -1  # its value for "do not cut"
+
+
 def counts_batches_once() -> bool:
     """Whether the caller takes every epoch to be as long as its first, and cuts off the rest."""
     loops = ("lightning.pytorch.loops", "pytorch_lightning.loops", "transformers.trainer")

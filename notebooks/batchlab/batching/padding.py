@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import get_worker_info
 
 from batchlab.batching.arguments import whole_number
 from batchlab.batching.padded import Padded, Side
+from batchlab.batching.size_choices import read_choices, smallest_that_holds
 
 SMALL = 1024  # elements in a padded sample, up to which a batch's time goes on the loop
 
@@ -26,6 +28,7 @@ def pad(
     value: float = 0,
     multiple: int = 1,
     side: Side = "end",
+    to: ArrayLike | None = None,
 ) -> Padded:
     """Stack samples, padding each axis in `dims` to the largest size along it.
 
@@ -36,6 +39,8 @@ def pad(
         value: What to pad with. The dtype must be able to hold it.
         multiple: Round each padded size up to a multiple of this.
         side: Where the padding goes: at the "end", or at the "start", as prompts need.
+        to: Sizes to choose from, such as the result of `padded_sizes`. The batch gets the smallest
+            that holds it. Each size has one side for each axis in `dims`, in that order.
     """
     samples: list[Any] = list(tensors)
     if set(map(type, samples)) != {Tensor}:
@@ -58,10 +63,16 @@ def pad(
     shape = [max(sizes) for sizes in extents]
     for axis in axes:
         shape[axis] += -shape[axis] % multiple
+    if to is not None:
+        needed = tuple(shape[axis] for axis in axes)
+        chosen = smallest_that_holds(needed, read_choices(to, len(axes), multiple))
+        for axis, size in zip(axes, chosen):
+            shape[axis] = size
+    is_to_the_longest = axes == [0] and shape[0] == max(extents[0])
     sizes = np.array([extents[axis] for axis in axes], dtype=np.int64)
     if axes == [0] and math.prod(shape) <= SMALL and _scatters(samples[0]):
         data = _join_and_scatter(samples, shape, sizes[0], value, side)
-    elif (axes, side, multiple) == ([0], "end", 1) and abs(value) < 2**53:  # it takes a float
+    elif is_to_the_longest and side == "end" and abs(value) < 2**53:  # it takes a float
         data = pad_sequence(samples, batch_first=True, padding_value=value)
     else:
         data = _copy_and_fill(samples, shape, axes, value, side)
@@ -81,13 +92,22 @@ class PadStack:
     value: float = 0
     multiple: int = 1
     side: Side = "end"
+    to: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        if self.to is not None:  # keep only its distinct sizes, since each worker gets a copy
+            axes = len(self.dims) if isinstance(self.dims, Sequence) else 1
+            choices = read_choices(self.to, axes, whole_number("multiple", self.multiple))
+            object.__setattr__(self, "to", choices)
 
     def __call__(self, values: Sequence[Any]) -> Tensor:
         if values and all(isinstance(value, list | tuple) for value in values):
             # Joined first, so that an empty list gets the dtype and the row length of the others.
             joined = torch.tensor([item for value in values for item in value])
             values = joined.split([len(value) for value in values])
-        return pad(values, self.dims, value=self.value, multiple=self.multiple, side=self.side).data
+        return pad(
+            values, self.dims, value=self.value, multiple=self.multiple, side=self.side, to=self.to
+        ).data
 
 
 def _scatters(sample: Tensor) -> bool:

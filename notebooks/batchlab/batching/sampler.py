@@ -26,8 +26,9 @@ class BucketBatchSampler(Sampler[list[int]]):
             as it is after transforms.
         batch_size: The most samples in a batch.
         max_elements: The most that samples × padded height × padded width may come to, channels
-            aside. With `batch_size` too, both hold.
-        multiple: The `multiple` that you pad to, so that the budget counts it.
+            aside. With `batch_size` too, both hold. A size's sides are multiplied, so for
+            (source, target) lengths give the longer of the two.
+        multiple: The `multiple` that you pad to. Without it, padding can break the budget.
         mix: From 0, the tightest batches, to 1, random ones. Raise it when size predicts the
             label, so that batches hold few classes, or when the dataset is so small that the same
             samples keep meeting. Use 0 for inference.
@@ -39,6 +40,8 @@ class BucketBatchSampler(Sampler[list[int]]):
         groups: A key for each sample, such as a number, a string or a (height, width). No batch
             mixes keys.
     """
+
+    _warned_of_ranks = False
 
     def __init__(
         self,
@@ -125,6 +128,8 @@ class BucketBatchSampler(Sampler[list[int]]):
     def __iter__(self) -> Iterator[list[int]]:
         batches, per_step = self._batches()
         self._iterated = True
+        frameworks.keep_every_row()
+        self._warn_of_unequal_ranks(batches, per_step)
         skipped = self._skipped(len(batches) // per_step, self._resuming)
         return self._hand_out(batches, per_step, skipped)
 
@@ -133,6 +138,22 @@ class BucketBatchSampler(Sampler[list[int]]):
         # Lightning asks just after it has resumed, and takes the answer for all later epochs.
         is_short = self._resuming and not self._iterated
         return len(batches) - per_step * self._skipped(len(batches) // per_step, is_short)
+
+    def _warn_of_unequal_ranks(self, batches: list[Integers], ranks: int) -> None:
+        """accelerate gathers tensors with no check of their shapes, and may then hang or crash."""
+        if ranks == 1 or self._warned_of_ranks:
+            return
+        counts = np.reshape([len(batch) for batch in batches], (-1, ranks))
+        if unequal := [step for step in counts.tolist() if min(step) < max(step)]:
+            self._warned_of_ranks = True
+            warnings.warn(
+                f"BucketBatchSampler gives the processes {unequal[0]} samples in one step. "
+                "Training is fine with that, but accelerate's gather, gather_for_metrics and "
+                "Trainer.predict need equal shapes, and may hang or crash. To collect results, "
+                "call gather_for_metrics(list(rows), use_gather_object=True). With Trainer, use "
+                "this sampler for training only, and leave evaluate and predict their own loaders",
+                stacklevel=3,
+            )
 
     def _skipped(self, length: int, resuming: bool) -> int:
         start = self._steps if resuming else self.start

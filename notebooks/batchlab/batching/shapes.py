@@ -31,7 +31,10 @@ def bucket_shapes(
     """
     sides = checked_sizes(sizes)
     if sides.shape[1] != 2:
-        raise ValueError(f"sizes should hold a (height, width) for each image, but got {sides[0]}")
+        raise ValueError(
+            f"sizes should hold a (height, width) for each image, but got {sides[0]}. "
+            "For lengths, or for a few sizes to pad to, use padded_sizes"
+        )
     count, multiple = whole_number("count", count), whole_number("multiple", multiple)
     budget = whole_number("pixels", pixels, least=multiple**2)
     if budget > MOST_PIXELS:

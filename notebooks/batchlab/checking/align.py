@@ -30,6 +30,7 @@ class Match(NamedTuple):
     gap: float  # the largest difference ÷ the largest value
     side: str  # where the padding was, or "" if there was none
     dtype: torch.dtype
+    pair: tuple[Tensor, ...] = ()  # the tensor from the sample alone, and its part of the batch's
 
 
 def contents(value: Any) -> Any:
@@ -126,13 +127,13 @@ def _match(alone: Tensor, part: Tensor, side: str) -> Match:
     if not alone.numel():
         return Match(0, side, alone.dtype)
     wide = torch.promote_types(alone.dtype, torch.float32)
-    ours, theirs = alone.to(wide), part.to(alone.device, wide)
+    ours, theirs = alone.detach().to(wide), part.detach().to(alone.device, wide)
     gap, size = (ours - theirs).abs().max(), ours.abs().max()
     if not (gap.isfinite() and size < 1e8):  # a mask's -inf, or NaN, must be in the same places
         is_same = (ours == theirs) | (ours.isnan() & theirs.isnan())
         gap = (ours - theirs).abs().masked_fill(is_same, 0).nan_to_num(torch.inf, torch.inf).max()
         size = ours.abs().masked_fill(~(ours.abs() < 1e8), 0).max()
-    return Match(float(gap / size if size else gap > 0), side, alone.dtype)
+    return Match(float(gap / size if size else gap > 0), side, alone.dtype, (alone, part))
 
 
 def map_tensors(value: Any, change: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from torch import nn
 
 LESSON = "16_batch_size_changes_my_results.ipynb#"
+LOSSES = "19_losses_and_gradients.ipynb#"
 
 
 class Cause(NamedTuple):
@@ -59,6 +60,22 @@ CAUSES = [
           "no mask, a flip, or the last position being read in place of the last real one.",
           "Pooling"),
 ]  # fmt: skip
+
+
+NAN_IN_THE_PADDING = Cause(
+    "padding",
+    "",
+    "It is only in the padding, but backward spreads it to the weights. The usual cause is a row "
+    "of attention in which every position is masked. Let each position attend to itself.",
+    "A-fully-masked-row",
+)
+NAN_IN_THE_GRADIENT = Cause(
+    "padding",
+    "",
+    "Look for a log, a square root or a division that is applied to the padding, and masked "
+    "afterwards. Fill the padding with a safe value, such as 1, before that step.",
+    "A-finite-loss-with-NaN-gradients",
+)
 
 
 def look_up(kind: str, is_left: bool, module: nn.Module | None) -> Cause:

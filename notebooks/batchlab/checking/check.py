@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import PackedSequence
 from batchlab.batching.padded import Padded
 from batchlab.checking import causes
 from batchlab.checking.align import OWN, Match, Seat, contents, find_seat, map_tensors, matches
+from batchlab.checking.gradients import gradient_gap, has_nan
 from batchlab.checking.trace import Event, Listener, listening, random_state_kept, restored
 from batchlab.errors.text import address, wrap
 
@@ -55,6 +56,7 @@ def check_batching(
     *,
     forward: Callable[[Any], Any] | None = None,
     tolerance: float | None = None,
+    gradients: bool = False,
 ) -> Comparison:
     """Check that each sample gets the same output in a batch as it gets alone.
 
@@ -66,6 +68,8 @@ def check_batching(
         collate_fn: Makes a batch from a list of samples. A sample alone is `collate_fn([sample])`.
         forward: Calls the model on a batch. By default it is `model(batch)`.
         tolerance: The largest gap that counts as rounding. By default it follows the dtype.
+        gradients: Also check that the batch gives the weights the gradients that its samples
+            give alone. Set it before you train: equal outputs can still give NaN gradients.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"check_batching needs an nn.Module, but got {model!r}")
@@ -78,7 +82,9 @@ def check_batching(
     if tolerance is not None and not tolerance >= 0:
         raise ValueError(f"tolerance should be 0 or more, but got {tolerance!r}")
     with random_state_kept(), torch.no_grad():
-        return _Check(model, chosen, collate_fn, forward or model, tolerance).compare()
+        check = _Check(model, chosen, collate_fn, forward or model, tolerance)
+        outputs = check.compare()
+        return check.compare_gradients(outputs) if gradients and outputs.ok else outputs
 
 
 class _Reached(BaseException):
@@ -98,6 +104,7 @@ class _Check:
         self.modules = dict(self.model.named_modules())
         self.dtypes = {weight.dtype for weight in self.model.parameters()}
         self.is_on_cuda = any(weight.is_cuda for weight in self.model.parameters())
+        self.seats: list[Seat] = []
         self.drawing: list[str] = []  # the modules that drew random numbers, the innermost first
 
     def collate(self, entries: Iterable[int]) -> Any:
@@ -121,7 +128,7 @@ class _Check:
         has_drawn = not torch.equal(
             torch.get_rng_state(), torch.Generator().manual_seed(count).get_state()
         )
-        gaps, seats, skipped = [], [], 0
+        gaps, seats, skipped, nan_alone = [], self.seats, 0, False
         for entry in self.everyone:
             seats.append(find_seat(alone := self.collate([entry]), inputs, entry, count))
             try:
@@ -148,6 +155,7 @@ class _Check:
             gaps.append(max(match.gap for match in found))
             self.dtypes |= {match.dtype for match in found}
             skipped = len(tensors) - len(found)
+            nan_alone = nan_alone or has_nan(output)
         worst = gaps.index(gap := max(gaps))
         if gap > self.allowed or has_drawn:
             record, output = self.record(worst, worst)  # which may show half precision inside
@@ -159,11 +167,56 @@ class _Check:
         notes = {
             "No sample was padded for this batch, so padding was not tested.": not is_padded,
             "Outputs of the whole batch, such as a loss, were not compared.": skipped,
+            "But the batch's output holds NaN in its padding, which can make the gradients NaN. "
+            "Before you train, check with gradients=True.": has_nan(together) and not nan_alone,
             f"The gap is {gap:.1g}. Half precision can hide a fault.": self.dtypes & HALF,
         }
         verdict = f"All {count} samples get the same output in a batch as alone."
         message = " ".join([verdict, *filter(notes.get, notes)])
         return Comparison(True, gap, None, message, causes.LESSON + "What-is-only-rounding")
+
+    def compare_gradients(self, outputs: Comparison) -> Comparison:
+        """`outputs` is the result of `compare`, which found the outputs equal."""
+        count = len(self.samples)
+        with torch.enable_grad():
+            together = self.run(self.collate(self.everyone), count)
+            alone = (self.run(self.collate([entry]), entry) for entry in self.everyone)
+            found = gradient_gap(self.model, alone, together, self.seats)
+        if found.is_nan:
+            return self.nan_verdict(found.weight)
+        # Rounding can flip a ReLU, which moves a gradient far more than it moves an output.
+        if found.gap > max(self.allowed, self.allowed**0.5):
+            message = (
+                "The outputs are the same in a batch as alone, but the gradients differ by "
+                f"{found.gap:.2g} of their size, most in {found.weight!r}. Look for padding that "
+                "is used, and only happens to be zero, as it is while a bias is still zero."
+            )
+            layer = found.weight.rpartition(".")[0]
+            return Comparison(False, found.gap, layer, message, causes.LESSON + "Pooling")
+        return replace(outputs, message=f"{outputs.message} The gradients are the same too.")
+
+    def nan_verdict(self, weight: str) -> Comparison:
+        """Blame the first module that puts out NaN, or else the last whose gradient is NaN."""
+        sources = []
+
+        def listener(event: Event, values: Any, _: list[str]) -> None:
+            if event[1] == "output" and has_nan(values):
+                sources.append(event[0])
+
+        self.run(self.collate(self.everyone), len(self.samples), listener)
+        start = "The outputs are the same in a batch as alone, but the batch's gradients are NaN."
+        if sources:
+            layer, cause = sources[0], causes.NAN_IN_THE_PADDING
+            message = f"{start} NaN first appears in {self.place(layer)}. {cause.text}"
+        else:
+            layer, cause = weight.rpartition(".")[0], causes.NAN_IN_THE_GRADIENT
+            message = f"{start} The NaN arises in or after {self.place(layer)}. {cause.text}"
+        return Comparison(False, torch.inf, layer, message, causes.LOSSES + cause.section)
+
+    def place(self, layer: str) -> str:
+        if not layer:
+            return "the model's own forward, or your code around it"
+        return f"{layer!r} ({type(self.modules[layer]).__name__})"
 
     def explain(
         self, gap: float, entry: int, seat: Seat, record: Record, output: Any
@@ -250,8 +303,7 @@ class _Check:
         module = self.modules[layer]
         is_leaf = layer or not list(module.children())
         cause = causes.look_up(kind, is_left, module if is_leaf else None)
-        own = "the model's own forward, or your code around it"
-        place = f"{layer!r} ({type(module).__name__})" if layer else own
+        place = self.place(layer)
         size = f" by up to {gap:.2g} of the output's size" * (kind != "random" and gap < torch.inf)
         message = f"A batch differs from one at a time{size}, first in {place}. {cause.text}"
         return Comparison(False, gap, layer, message, causes.LESSON + cause.section)

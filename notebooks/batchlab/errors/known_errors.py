@@ -33,6 +33,11 @@ FAMILIES = {
     "model-shape": "Look-alikes from inside a model",
     "dtype": "Mixed dtypes",
     "strides": "Flipped arrays",
+    "memory": "Out of memory, or out of open files",
+    "compile": "Compiling and exporting",
+    "gather": "Gathering from several processes",
+    "nan": "NaN",
+    "image-tokens": "Image tokens",
 }
 
 _READING = "01_reproduce_the_errors.ipynb#"
@@ -40,6 +45,9 @@ _COLLATE = "02_default_collate.ipynb#"
 _CUSTOM = "06_custom_collate.ipynb#"
 _SPAWN = "10_workers_and_devices.ipynb#Fork-and-spawn"
 _TEXT = "13_text_and_hugging_face.ipynb#"
+_MEMORY = "20_memory_and_speed.ipynb#"
+_EXPORT = _MEMORY + "Export-a-model-that-takes-any-size"
+_LOSSES = "19_losses_and_gradients.ipynb#"
 _U_NET = "05_padding.ipynb#A-U-Net-needs-a-multiple"
 _ONE_ARGUMENT = (
     "A collate function takes one argument, the list of samples, and the loader calls it for you. "
@@ -472,5 +480,112 @@ KNOWN_ERRORS = [
         r"strides? (in|of) (the|a) given numpy array (is|are) negative|negative strides",
         "An array was reversed, as by [::-1] or np.flip. Return array.copy() from the dataset.",
         _COLLATE + "Flipped-arrays-are-refused",
+    ),
+    KnownError(
+        "out-of-memory", "memory",
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 392.00 MiB.",
+        r"(CUDA|HIP|XPU|MPS backend|CUDA error:) out of memory"
+        r"|DefaultCPUAllocator: (can't allocate|not enough) memory",
+        "This has many causes, so look at when it happens. In the middle of an epoch, at another "
+        "step each time, one batch is probably far larger than the rest: print each batch's shape, "
+        "and batch by a budget. At the first step, the model or the batch size is too large. If "
+        "memory grows at every step, your loop keeps tensors, as losses.append(loss) does.",
+        _MEMORY + "Memory-follows-the-largest-batch",
+    ),
+    KnownError(
+        "too-many-open-files", "memory",
+        "RuntimeError: Too many open files. Communication with the workers is no longer possible.",
+        r"too many open files|received 0 items of ancdata",
+        "On Linux, each tensor from a worker holds an open file while you keep it, and a list "
+        "batch has many. To tell, set num_workers=0. If the error goes, keep tensor.clone() in "
+        "your loop, and return clones of any tensors that the dataset stores. If it stays, "
+        "batching is not the cause: your code opens files and does not close them.",
+        _MEMORY + "Too-many-open-files",
+    ),
+    KnownError(
+        "recompile-limit", "compile",
+        "torch._dynamo hit config.recompile_limit (8)",
+        r"hit config\.(accumulated_)?(recompile|cache_size)_limit|RecompileLimit(Hit|Exceeded)"
+        r"|(recompile|cache_size)_limit reached",
+        "torch.compile compiled one function too many times. To tell why, read the warning's "
+        '"last reason", or set TORCH_LOGS=recompiles. If it is a size mismatch, your batches '
+        "change shape: pass dynamic=True, or pad to a few sizes. Any other reason, such as a "
+        "Python number that changes, is not about batching.",
+        _MEMORY + "Each-new-shape-costs-a-compilation",
+        details=((r"size mismatch at index (\d+)", "Here axis {} changed its size.", ""),),
+    ),
+    KnownError(
+        "export-constraints-violated", "compile",
+        "torch._dynamo.exc.UserError: Constraints violated (height)!",
+        r"constraints violated \(",
+        "You asked for an axis of any size, and the model does not allow that. The lines below "
+        "the message say which size it needs. If it is 1, export with a larger example. Otherwise "
+        "look for Flatten before Linear, or for int() on a size, or pad to the size that it names.",
+        _EXPORT,
+    ),
+    KnownError(
+        "export-guard-failed", "compile",
+        "AssertionError: Guard failed: input.size()[2] == 32",
+        r"guard failed: ",
+        "An exported model got an input that its example did not allow for. If the guard names a "
+        "size, export again with that axis in dynamic_shapes, or pad to that size. Axis 0 is "
+        "usually the batch, and the last batch is short. A guard on anything else is not about "
+        "batching.",
+        _EXPORT,
+        details=((r"\.size\(\)\[(\d+)\] == (\d+)", "Here axis {} must be {}.", ""),),
+    ),
+    KnownError(
+        "exported-model-got-another-size", "compile",
+        "InvalidArgument: [ONNXRuntimeError] : 2 : INVALID_ARGUMENT : Got invalid dimensions for "
+        "input: images for the following indices index: 2 Got: 480 Expected: 640",
+        r"got invalid dimensions for input|expected input at \S{1,80}shape\[\d+\] to be",
+        "The model was exported for one size, and got another. See which axis the message names. "
+        "For the batch, a height, a width or a length, export again with that axis in "
+        "dynamic_shapes, or pad to the size. For the channels, the input's layout is wrong.",
+        _EXPORT,
+    ),
+    KnownError(
+        "gather-of-unequal-shapes", "gather",
+        "RuntimeError: Detected mismatch between collectives on ranks.",
+        r"mismatch between collectives|op\.preamble\.length <= op\.nbytes"
+        r"|cannot apply desired operation due to shape mismatches"
+        r"|(all_?)?gather: invalid tensor size",
+        "The processes sent each other tensors that do not match. To tell why, set "
+        "TORCH_DISTRIBUTED_DEBUG=DETAIL, which prints each rank's call and shape. If they are in "
+        "the same gather with different shapes, pad first, or use all_gather_object. If they are "
+        "in different calls, one rank took another branch, or has more batches.",
+        "18_predictions.ipynb#Gather-from-two-processes",
+    ),
+    KnownError(
+        "returned-nan-values", "nan",
+        "RuntimeError: Function 'LogBackward0' returned nan values in its 0th output.",
+        r"returned nan values in its \d+th output",
+        "A gradient became NaN. To tell if padding is the cause, run the same samples one at a "
+        "time, with no padding. If the NaN goes, a function met the padding before it was masked, "
+        "or a whole row was masked. If it stays, check your data and your learning rate.",
+        _LOSSES + "A-finite-loss-with-NaN-gradients",
+        details=(
+            (r"'((?:Log|Safe)?Softmax|Bmm|Baddbmm|ScaledDot)\w{0,60}'",
+             "It is in {}, so look first for a row in which every position is masked.",
+             _LOSSES + "A-fully-masked-row"),
+        ),
+    ),
+    KnownError(
+        "half-overflow", "nan",
+        "RuntimeError: value cannot be converted to type c10::Half without overflow",
+        r"cannot be converted to type (at::|c10::)Half without overflow",
+        "A number is too large for float16. If the line is a masked_fill with a value such as "
+        "-1e9, use torch.finfo(scores.dtype).min. Otherwise it is not about batching.",
+        _LOSSES + "A-mask-in-half-precision",
+    ),
+    KnownError(
+        "image-features-and-image-tokens", "image-tokens",
+        "ValueError: Image features and image tokens do not match, tokens: 6, features: 8",
+        r"(image|video) features and (image|video) tokens do not match",
+        "The text needs one placeholder token for each row of image features. To tell why it has "
+        "not, run one sample alone with no truncation. If that works, truncation cut off some "
+        "placeholders, or the collator padded with their number or dropped images. If it fails "
+        "too, the prompt lacks its image marker, or the processor is from another model.",
+        "15_beyond_photos.ipynb#Image-tokens-must-match-image-features",
     ),
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from batchlab.teaching.charts import show_bars, show_curves, show_intervals
 from batchlab.teaching.data import data_path, load_garments, load_photos, load_recordings
 from batchlab.teaching.diagrams import show_diagram
 from batchlab.teaching.errors import expect_error
-from batchlab.teaching.examples import write_examples
+from batchlab.teaching.examples import write_coin_crops, write_examples
 from batchlab.teaching.exercises import check
 from batchlab.teaching.grids import show_graphs, show_seen, show_tokens
 from batchlab.teaching.pictures import show
@@ -35,5 +35,6 @@ __all__ = [
     "show_seen",
     "show_sequences",
     "show_tokens",
+    "write_coin_crops",
     "write_examples",
 ]

@@ -1,6 +1,7 @@
-"""The course's data, written out in the layouts that lesson 17's recipes read."""
+"""The course's data, written out in the layouts that the lessons read."""
 
 import json
+import random
 import wave
 from pathlib import Path
 
@@ -22,6 +23,22 @@ def write_examples(folder: Path) -> Path:
         write(folder)
     text = TAGGED.replace("\n", "\n\n").replace("|", "\n")
     (folder / "tagged.txt").write_text(text, encoding="utf-8")
+    return folder
+
+
+def write_coin_crops(folder: Path) -> Path:
+    """Write 25 pieces of the coin photos, of mixed sizes, to images/, and masks of 0 and 1."""
+    rng, photos = random.Random(1), sorted(data_path("coins/images").glob("[!.]*"))
+    for number in range(25):
+        path = photos[number % len(photos)]
+        photo = Image.open(path).reduce(3)
+        classes = np.array(Image.open(data_path(f"coins/masks/{path.stem}.png")))
+        mask = Image.fromarray((classes[1::3, 1::3] > 0).astype(np.uint8))
+        width, height = rng.randint(36, photo.width), rng.randint(36, photo.height)
+        left, top = rng.randint(0, photo.width - width), rng.randint(0, photo.height - height)
+        for kind, picture in {"images": photo, "masks": mask}.items():
+            piece = picture.crop((left, top, left + width, top + height))
+            piece.save(_place(folder / kind / f"coins_{number:02}.png"))
     return folder
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from batchlab.teaching import notices
 from batchlab.teaching.exercises import (  # noqa: F401 (they register)
+    after_the_batch,
     batches,
     images,
     samples,

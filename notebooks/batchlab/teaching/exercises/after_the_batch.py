@@ -1,0 +1,87 @@
+"""Exercises on predictions, losses and memory."""
+
+import torch
+
+from batchlab.batching.padding import pad
+from batchlab.teaching.exercises.trial import Trial, describe, exercise
+
+
+@exercise(
+    "Subtract the offset first, then scale. x goes with `left` and the width, y with `top` and "
+    "the height."
+)
+def restore_boxes(trial: Trial) -> None:
+    original, resized = trial.size(50, 400), trial.size(20, 100)
+    top, left = trial.size(-9, 9)
+    boxes = torch.randint(1, 50, (trial.number(0, 3), 4)).float()
+    scale = torch.tensor([resized[1] / original[1], resized[0] / original[0]] * 2)
+    moved = boxes * scale + torch.tensor([left, top] * 2)
+    trial.expect(trial.call(moved, original, resized, top, left), boxes)
+
+
+@exercise(
+    "Put the pairs in a dict, where a repeated index has one entry. Then go through the sorted "
+    "indices.",
+    (([[(2, "c"), (0, "a")], [(1, "b"), (2, "c")]],), ["a", "b", "c"]),
+)
+def in_dataset_order(trial: Trial) -> None:
+    count, ranks = trial.number(1, 7), trial.number(1, 3)
+    wanted = trial.random.choices(["cat", "dog", "fox"], k=count)
+    order = trial.random.sample(range(count), count)
+    order += trial.random.choices(order, k=-count % ranks)
+    per_rank = [[(index, wanted[index]) for index in order[rank::ranks]] for rank in range(ranks)]
+    trial.expect(trial.call(per_rank), wanted)
+
+
+@exercise(
+    "Put 0 in the padding with masked_fill, since inf * 0 is NaN. Divide each row's sum by its own "
+    "number of tokens, then take the mean of the rows."
+)
+def mean_over_samples(trial: Trial) -> None:
+    rows = [torch.rand(trial.number(1, 4)) for _ in range(trial.number(1, 3))]
+    batch = pad(rows, 0, value=trial.random.choice([0, 5, torch.inf]))
+    wanted = torch.stack([row.mean() for row in rows]).mean()
+    trial.expect(trial.call(batch.data, batch.mask), wanted)
+
+
+@exercise("Fill the padding before the logarithm, with the number whose logarithm is 0.")
+def masked_log(trial: Trial) -> None:
+    rows = [torch.rand(trial.number(1, 3)) + 0.5 for _ in range(trial.number(1, 3))]
+    batch = pad(rows, 0, value=trial.random.choice([0, 0, -1]))
+    wanted = pad([row.log() for row in rows], 0).data
+    trial.expect(trial.call(batch.data, batch.mask), wanted)
+
+    values = batch.data.clone().requires_grad_()
+    trial.answer(values, batch.mask).sum().backward()
+    trial.require(
+        values.grad is not None and values.grad.isfinite().all(),
+        f"the result is right, but the gradient of `values` is {describe(values.grad)}.",
+    )
+
+
+@exercise(
+    "A batch costs its number of samples times its longest length, since all are padded to that.",
+    (([2, 3, 9, 4], [[2], [0, 1, 3]]), [0, 1, 3]),
+)
+def heaviest_batch(trial: Trial) -> None:
+    lengths: list[int] = []
+    by_cost: dict[int, list[int]] = {}  # so that no two batches cost the same
+    for _ in range(trial.number(2, 4)):
+        own = [trial.number(1, 9) for _ in range(trial.number(1, 3))]
+        by_cost[len(own) * max(own)] = list(range(len(lengths), len(lengths) + len(own)))
+        lengths += own
+    trial.expect(trial.call(lengths, list(by_cost.values())), by_cost[max(by_cost)])
+
+
+@exercise(
+    "A shape is the number of samples and the padded length. Collect them in a set. A length that "
+    "equals a choice fits it.",
+    (([[3, 4], [2, 1], [5, 8], [7]], [4, 8]), 3),
+)
+def count_shapes(trial: Trial) -> None:
+    batches = [
+        [trial.number(1, 8) for _ in range(trial.number(1, 2))] for _ in range(trial.number(1, 5))
+    ]
+    choices = trial.random.sample([trial.number(2, 4), trial.number(5, 7), 8], 3)
+    shapes = {pad(map(torch.empty, batch), 0, to=choices).data.shape for batch in batches}
+    trial.expect(trial.call(batches, choices), len(shapes))
