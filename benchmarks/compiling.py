@@ -39,7 +39,7 @@ class Tagger(nn.Module):
 
 
 def batches(lengths: np.ndarray, sizes: np.ndarray | None) -> list[Tensor]:
-    """With `sizes`, short batches are filled with empty rows, as lesson 20 does."""
+    """With `sizes`, short batches are filled with rows that the loss ignores."""
     samples = [torch.randint(1, WORDS, (length,)) for length in lengths]
     sampler = BucketBatchSampler(lengths if sizes is None else sizes, BATCH, groups=sizes)
     padded = [pad([samples[index] for index in batch], 0, to=sizes).data for batch in sampler]
@@ -52,6 +52,7 @@ def train(
     """The graphs, and the seconds of the first epoch and of the quickest of three more."""
     torch.manual_seed(0)
     torch.set_num_threads(1)
+    torch._dynamo.config.recompile_limit = 32
     torch.backends.cudnn.benchmark = True
     model = Tagger().to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)

@@ -49,6 +49,17 @@ def test_from_a_folder_through_a_compiled_model_to_masks_on_the_originals(tmp_pa
     assert all((found[path] == truth).float().mean() > 0.95 for path, truth in truths.items())
 
 
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: {"out": x}, lambda x: {"logits": x}])
+def test_a_model_may_give_one_score_or_a_dict(wrap):
+    batch = torch.tensor([-1.0, 1.0]).view(1, 1, 1, 2)
+    assert definitions("18")["classes_of"](wrap, batch).tolist() == [[[0, 1]]]
+
+
+def test_filled_rows_leave_a_masked_mean_finite():
+    mask = definitions("20")["fill_rows"](torch.tensor([[True, False]]), 3)
+    assert mask.sum(dim=1).tolist() == [1, 1, 1]
+
+
 def test_accumulating_by_pixels_gives_the_big_batchs_gradient():
     model, images = nn.Conv2d(3, 4, 1), torch.rand(5, 3, 6, 6)
     labels = torch.randint(4, (5, 6, 6))

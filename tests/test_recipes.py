@@ -1,117 +1,75 @@
 """Lesson 17's recipes, as copied, on files as people have them."""
 
 import json
-import re
 import subprocess
 import sys
 import wave
-from functools import cache
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from PIL import ExifTags, Image
+from PIL import Image
 
-from batchlab.teaching import data_path, write_examples
-from tools.taught import definitions, lesson, recipes
+from batchlab.teaching import write_examples
+from recipe_files import (
+    GREYS,
+    KINDS,
+    RECIPES,
+    assert_is_the_picture,
+    litter,
+    recipe,
+    save_all_kinds,
+)
+from tools import ROOT
+from tools.taught import definitions, lesson
 
 pytestmark = pytest.mark.slow
 
-RECIPES = recipes()
-GREYS = np.tile(np.repeat(np.uint8([0, 85, 170, 255]), 16), (32, 1))
-KINDS = {"a.png": "L", "b.GIF": "P", "ç[1].JPG": "CMYK", "d.png": "RGBA", "e.PNG": "I;16",
-         "f.pgm": "I;16", "g.tif": "I;16B", "turned.jpg": "RGB", "h.bmp": "RGB"}  # fmt: skip
-
-
-@cache
-def copied(name):
-    namespace = {"__name__": __name__}
-    exec(RECIPES[name], namespace)
-    return namespace
-
-
-def recipe(name, *paths, **options):
-    return copied(name)[name](*map(str, paths), **options)
-
-
-def litter(folder, suffix):
-    (folder / ".ipynb_checkpoints").mkdir(parents=True, exist_ok=True)
-    for name in (
-        ".DS_Store",
-        f"._a{suffix}",
-        f".ipynb_checkpoints/a-checkpoint{suffix}",
-        "Thumbs.db",
-    ):
-        (folder / name).write_bytes(b"\0\5")
-    return folder
-
-
-def save_all_kinds(folder):
-    """One picture, saved in every way. Return the stems."""
-    litter(folder, ".png")
-    for name, mode in KINDS.items():
-        exif, image = Image.Exif(), Image.fromarray(GREYS)
-        if mode.startswith("I;16"):
-            image = Image.fromarray(
-                (GREYS.astype(int) * 257).astype(">u2" if "B" in mode else "<u2")
-            )
-        elif "turned" in name:
-            image, exif[ExifTags.Base.Orientation] = image.transpose(Image.Transpose.ROTATE_90), 6
-        image.convert(mode).save(folder / name, exif=exif)
-    return [name.rpartition(".")[0] for name in KINDS]
-
-
-def assert_is_the_picture(image):
-    np.testing.assert_allclose(image * 255, np.stack([GREYS] * 3), atol=3)
-
-
-# Recipes share the slow import of a library that each imports anyway, and no names.
+# Recipes share the slow import of torchvision, and no names.
 EACH_IN_A_FORK = """\
-import gc, os, sys
+import gc, os, runpy, sys
 sys.modules["batchlab"] = None
-__import__(sys.argv[1])
+import torchvision
 gc.freeze()
-for script in sys.argv[2:]:
+for script in sys.argv[1:]:
     if not os.fork():
-        sys.modules["__main__"] = type(sys)("__main__")
-        exec(script, vars(sys.modules["__main__"]))
+        runpy.run_path(script, run_name="__main__")
         break
     assert not os.wait()[1], script
 """
+# As a spawned worker would get them.
+PICKLED = """
+    import pickle
+    loaders = [value for value in list(globals().values()) if isinstance(value, DataLoader)]
+    assert loaders and pickle.dumps([(loader.dataset, loader.collate_fn) for loader in loaders])
+"""
 
 
-def test_every_recipe_runs_in_a_fresh_process_without_batchlab(tmp_path):
-    examples, coins = write_examples(tmp_path), data_path("coins")
-    paths = {
-        "classification_loader": [data_path("wardrobe")],
-        "bucket_loader": [data_path("downloads")],
-        "segmentation_loader": [coins / "images", coins / "masks"],
-        "coco_loader": [data_path("receipts"), examples / "coco.json"],
-        "yolo_loader": [coins / "images", examples / "yolo"],
-        "instance_loader": [coins / "images", examples / "instances"],
-        "audio_loader": [examples / "sounds"],
-        "token_loader": [examples / "tagged.txt"],
-        "video_loader": [examples / "clips"],
-    }
-    assert paths.keys() == RECIPES.keys()
-    scripts = {"torch": [], "torchvision": []}
-    for name, source in RECIPES.items():
-        call = f"loader = {name}(*map(Path, {list(map(str, paths[name]))}))"
-        # Pickled as a spawned worker would get it.
-        check = "pickle.dumps((loader.dataset, loader.collate_fn)); assert len(list(loader))"
-        library = "torchvision" if re.search(r"(?m)^\w+ torchvision", source) else "torch"
-        scripts[library].append(f"import pickle\n{source}\n{call}\n{check}")
-    for library, group in scripts.items():
-        command = [sys.executable, "-W", "error::UserWarning", "-c", EACH_IN_A_FORK]
-        subprocess.run([*command, library, *group], check=True)
+def test_every_file_passes_ruff_and_runs_as_a_script_without_batchlab(tmp_path):
+    scripts = [tmp_path / f"{name}.py" for name in RECIPES]
+    for script in scripts:
+        script.write_text(RECIPES[script.stem], encoding="utf-8")
+    ruff = [sys.executable, "-m", "ruff", "check", "--config", ROOT / "pyproject.toml"]
+    subprocess.run([*ruff, "--select", "F", *scripts], check=True)
+    for script in scripts:
+        script.write_text(RECIPES[script.stem] + PICKLED, encoding="utf-8")
+    command = [sys.executable, "-W", "error::UserWarning", "-c", EACH_IN_A_FORK, *scripts]
+    subprocess.run(command, check=True, cwd=write_examples(tmp_path))
 
 
-@pytest.mark.parametrize("helper", ["load_rgb", "find"])
+def test_a_file_holds_only_the_helpers_that_it_uses():
+    assert "def load_wav" in RECIPES["audio_loader"]
+    assert "torchvision" not in RECIPES["audio_loader"] + RECIPES["token_loader"]
+    assert "def load_mask" not in RECIPES["coco_loader"]
+
+
+@pytest.mark.parametrize("helper", ["load_rgb", "open_image"])
 def test_the_helpers_are_the_same_wherever_they_are_printed(helper):
-    cells = [cell.source for number in ("03", "17") for cell in lesson(number).cells]
+    cells = [cell.source for number in ("03", "17", "18") for cell in lesson(number).cells]
     parts = [part for cell in cells for part in cell.split("\n\n\n")]
-    assert len({part for part in parts if part.startswith(f"def {helper}(")}) == 1
+    printed = [part for part in parts if part.startswith(f"def {helper}(")]
+    assert len(printed) == 3 and len(set(printed)) == 1
 
 
 def test_lesson_3s_load_rgb_runs_as_copied_and_refuses_32_bits(tmp_path):
@@ -250,7 +208,7 @@ def test_yolo(tmp_path):
     for wrong in ("0 8 4 24 12", "0 0,5 0,5 0,1 0,1", "0 .1 .1 .2 .1 .2 .2"):
         (labels / "b.txt").write_text(wrong)
         with pytest.raises(ValueError, match=r"b\.txt"):
-            dataset[1]
+            recipe("yolo_loader", images, labels)
 
 
 def test_instances(tmp_path):

@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 from batchlab import explain
 from batchlab.diagnosis.causes import CAUSES
 from batchlab.errors.known_errors import KNOWN_ERRORS
+from recipe_files import RECIPES
 from test_explain import MESSAGES, PASTED
 from tools import LESSONS
 from tools.site import build
@@ -233,10 +234,23 @@ def test_the_notebooks_and_the_wheel_download(site, served, page):
         saved = download.value.path().read_bytes()
         assert saved == (site / "downloads/03_resize.ipynb").read_bytes() and b"PACKED" in saved
     page.goto(f"{served}/downloads.html")
-    assert page.locator("article a[download]").count() == len(LESSONS) + 1
+    assert page.locator("article a[download]").count() == len(LESSONS) + len(RECIPES) + 1
     with page.expect_download() as download:
         page.locator("article a[download]", has_text=".whl").click()
     assert download.value.path().read_bytes().startswith(b"PK")
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_each_recipe_copies_and_downloads_as_one_whole_file(site, served, page, is_served):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(f"{served if is_served else site.as_uri()}/notebooks/17_recipes.html")
+    for buttons in (".copy-recipe", ".tag_recipe .copybtn"):
+        for place, text in enumerate(RECIPES.values()):
+            page.locator(buttons).nth(place).click()
+            assert page.evaluate("navigator.clipboard.readText()") == text.rstrip("\n")
+    with page.expect_download() as download:
+        page.get_by_text("Download voc_loader.py").click()
+    assert download.value.path().read_text(encoding="utf-8") == RECIPES["voc_loader"]
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])

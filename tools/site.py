@@ -13,7 +13,7 @@ from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tools import LESSONS, ROOT, links, site_errors, standalone
+from tools import LESSONS, ROOT, links, recipes, site_errors, standalone
 
 TEMPLATES = ROOT / "docs/site"
 
@@ -43,14 +43,16 @@ def _gather(source: Path) -> None:
     standalone.build(downloads)
     for lesson in LESSONS:
         links.save(_as_page(lesson), source / "notebooks" / lesson.name)
+    for name, text in recipes.whole_files().items():
+        (downloads / f"{name}.py").write_text(text, encoding="utf-8")
     wheel = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(downloads)]
     subprocess.run(wheel, cwd=ROOT, check=True, capture_output=True)
 
     files = [file.name for file in sorted(downloads.iterdir())]
     _fill(source / "downloads.md", files="\n".join(f"- {_download(file, file)}" for file in files))
-    for notebook in downloads.glob("*.ipynb"):  # see reading.js
-        arguments = json.dumps([notebook.name, notebook.read_text(encoding="utf-8")])
-        notebook.with_suffix(".ipynb.js").write_text(f"saveNotebook(...{arguments});\n")
+    for file in [*downloads.glob("*.ipynb"), *downloads.glob("*.py")]:  # see reading.js
+        arguments = json.dumps([file.name, file.read_text(encoding="utf-8")])
+        file.with_name(f"{file.name}.js").write_text(f"saveFile(...{arguments});\n")
     _fill(source / "errors.md", entries=site_errors.index())
     (source / "static/errors-table.js").write_text(site_errors.table())
     _fill(source / "cheat-sheet.md", **_from_the_recipes(source / "decision-chart.png"))
@@ -75,7 +77,33 @@ def _as_page(lesson: Path) -> Any:
                 if alt := cell["metadata"].get("mystnb", {}).get("image", {}).get("alt"):
                     html = re.sub(r'(?<= alt=")[^"]*', escape(alt), html)
                 data["text/html"] = html
+    if lesson == recipes.LESSON:
+        _offer_whole_files(notebook["cells"])
     return notebook
+
+
+def _offer_whole_files(cells: list[Any]) -> None:
+    """Fold the helpers, and end each recipe's text with its file, which reading.js copies."""
+    files = iter(recipes.whole_files().items())
+    for cell in cells:
+        tags = cell["metadata"].get("tags", [])
+        if cell["cell_type"] == "markdown":
+            text_above = cell
+        elif "recipe-helpers" in tags:
+            tags.append("hide-input")
+            prompts = {
+                "code_prompt_show": "Show the helpers",
+                "code_prompt_hide": "Hide the helpers",
+            }
+            cell["metadata"]["mystnb"] = prompts
+        elif "recipe" in tags:
+            name, code = next(files)
+            copy = '<button type="button" class="copy-recipe">Copy the whole file</button>'
+            download = _download(f"{name}.py", f"Download {name}.py", "../")
+            text_above["source"] = (
+                f'{"".join(text_above["source"])}\n\n<p class="badges">{copy} {download}</p>\n\n'
+                f'<pre hidden class="whole-file" id="{name}-file">{escape(code)}</pre>'
+            )
 
 
 def _fill(page: Path, **parts: str) -> None:

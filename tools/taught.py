@@ -17,12 +17,6 @@ def lesson(number: str) -> NotebookNode:
     return lessons.read(next(path for path in lessons.LESSONS if path.name.startswith(number)))
 
 
-def recipes() -> dict[str, str]:
-    """The source of each cell to copy whole, by the name of the last function in it."""
-    cells = [cell for cell in lesson("17").cells if "recipe" in cell.metadata.get("tags", [])]
-    return {re.findall(r"^def (\w+)", cell.source, re.M)[-1]: cell.source for cell in cells}
-
-
 def written_files(number: str) -> dict[str, str]:
     """The files that the lesson's cells write, by name."""
     sources = (cell.source for cell in lessons.code_cells(lesson(number)))

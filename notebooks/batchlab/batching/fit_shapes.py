@@ -16,7 +16,8 @@ MOST_CELLS = 20_000  # shapes to choose from
 MOST_MOVES = 128  # or one for each shape, if that is more. It bounds the time for many shapes.
 FEW = 16  # shapes, up to which they are moved after each is added, and not only at the end
 MOST_STARTS = 40
-MOST_WORK = 10**7  # random starts × cells × shapes², which comes to a fraction of a second
+MOST_WORK = 10**6  # random starts * cells * shapes**2, which comes to about a tenth of a second
+LEAST_CELLS = 2000  # a smaller grid is no quicker
 
 Cell = tuple[int, ...]
 
@@ -31,7 +32,8 @@ def fit_shapes(rows: Integers, weights: Integers, count: int) -> Integers:
             chosen = _moved(grid, chosen)
 
     rng, results = np.random.default_rng(0), [chosen]
-    for _ in range(min(MOST_STARTS, MOST_WORK // (grid.areas.size * count**2))):
+    work_for_each = max(grid.areas.size, LEAST_CELLS) * count**2
+    for _ in range(min(MOST_STARTS, MOST_WORK // work_for_each)):
         starts = rng.choice(len(rows), count)
         cells = [tuple(int(side[row]) for side in grid.cell_of_row) for row in starts]
         results.append(_moved(grid, cells))

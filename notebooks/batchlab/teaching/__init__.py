@@ -10,7 +10,7 @@ from batchlab.teaching.errors import expect_error
 from batchlab.teaching.examples import write_coin_crops, write_examples
 from batchlab.teaching.exercises import check
 from batchlab.teaching.grids import show_graphs, show_seen, show_tokens
-from batchlab.teaching.pictures import show
+from batchlab.teaching.pictures import show, unnormalised
 from batchlab.teaching.processes import run_two_ranks, scratch_folder
 from batchlab.teaching.sliders import explore
 from batchlab.teaching.strips import show_batches, show_sequences
@@ -35,6 +35,7 @@ __all__ = [
     "show_seen",
     "show_sequences",
     "show_tokens",
+    "unnormalised",
     "write_coin_crops",
     "write_examples",
 ]

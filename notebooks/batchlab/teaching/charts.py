@@ -28,6 +28,7 @@ def show_bars(panels: Mapping[str, Scores], *, percent: bool = False) -> None:
                 axes.plot(run, [row] * len(run), "o", color=canvas.INK, markersize=4)
             mean = run.mean()
             label = f"{mean:.0%}" if percent else f"{mean:,.0f}" if mean >= 100 else f"{mean:.3g}"
+            label = f"mean {label}" if len(run) > 1 else label
             end = (max(run.max(), 0), row)
             axes.annotate(label, end, (7, 0), textcoords="offset points", va="center", size=FONT)
         axes.set_xlim(0, 1.25 * max(run.max() for run in runs) or 1)

@@ -2,8 +2,10 @@
 
 import json
 import random
+import shutil
 import wave
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image
@@ -18,8 +20,8 @@ the O|fox ANIMAL|hid O|in O|a O|wood PLACE"""
 
 
 def write_examples(folder: Path) -> Path:
-    """Write coco.json, yolo/, instances/, sounds/, tagged.txt and clips/, and return `folder`."""
-    for write in (_coco, _yolo_and_instances, _sounds, _clips):
+    """Write the files and folders that lesson 17 reads, and return `folder`."""
+    for write in (_coco, _yolo_and_instances, _coins, _photos, _sounds, _clips):
         write(folder)
     text = TAGGED.replace("\n", "\n\n").replace("|", "\n")
     (folder / "tagged.txt").write_text(text, encoding="utf-8")
@@ -53,6 +55,9 @@ def _coco(folder: Path) -> None:
     for number, receipt in enumerate(receipts):
         with Image.open(data_path("receipts") / receipt["file"]) as image:
             size = {"width": image.width, "height": image.height}
+        shutil.copyfile(
+            data_path("receipts") / receipt["file"], _place(folder / "receipts" / receipt["file"])
+        )
         images.append({"id": number, "file_name": receipt["file"], **size})
         objects += [item | {"image_id": number} for item in receipt["objects"]]
     categories = [{"id": number, "name": f"item {number}"} for number in range(1, 18)]
@@ -72,6 +77,34 @@ def _yolo_and_instances(folder: Path) -> None:
             lines.append(f"{item['label'] // 5} {centre} {(x2 - x1) / width} {(y2 - y1) / height}")
         _place(folder / f"yolo/{stem}.txt").write_text("\n".join(lines), encoding="utf-8")
         Image.fromarray(numbers).save(_place(folder / f"instances/{stem}.png"))
+
+
+def _coins(folder: Path) -> None:
+    """Each kind of label beside its images. Learners' copies still read yolo/ and instances/."""
+    sources = {"images": data_path("coins/images"), "masks": data_path("coins/masks")}
+    sources |= {"labels": folder / "yolo", "instances": folder / "instances"}
+    for name, source in sources.items():
+        for path in source.glob("[!.]*"):
+            shutil.copyfile(path, _place(folder / "coins" / name / path.name))
+    names = {1: "small coin", 5: "large coin"}
+    (folder / "coins/classes.txt").write_text("\n".join(names.values()), encoding="utf-8")
+    for file, objects in json.loads(data_path("coins/boxes.json").read_bytes()).items():
+        root = ElementTree.Element("annotation")
+        for item in objects:
+            element = ElementTree.SubElement(root, "object")
+            ElementTree.SubElement(element, "name").text = names[item["label"]]
+            box = ElementTree.SubElement(element, "bndbox")
+            for tag, value in zip(["xmin", "ymin", "xmax", "ymax"], item["box"]):
+                ElementTree.SubElement(box, tag).text = str(value)
+        path = _place(folder / f"coins/annotations/{Path(file).stem}.xml")
+        ElementTree.ElementTree(root).write(path)
+
+
+def _photos(folder: Path) -> None:
+    for kind in data_path("wardrobe").glob("[!.]*"):
+        for number, path in enumerate(sorted(kind.glob("[!.]*"))):
+            split = "train" if number else "val"
+            shutil.copyfile(path, _place(folder / "photos" / split / kind.name / path.name))
 
 
 def _sounds(folder: Path) -> None:

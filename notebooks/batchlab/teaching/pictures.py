@@ -56,6 +56,12 @@ def show(
     canvas.publish(figure, [*captions, *legend], photo=True)
 
 
+def unnormalised(images: torch.Tensor) -> torch.Tensor:
+    """Undo the usual ImageNet normalisation, so that the images can be drawn."""
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    return images * std + mean
+
+
 def compose(image: Any, mask: Any = None, real: Any = None) -> np.ndarray:
     """The (H, W, 4) floats to draw: classes tinted, and padding left transparent."""
     if isinstance(image, torch.Tensor):

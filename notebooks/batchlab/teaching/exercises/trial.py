@@ -73,6 +73,7 @@ class Trial:
                 got.dtype == wanted.dtype, f"{part} should be {wanted.dtype}, not {got.dtype}."
             )
             wrong = (~torch.isclose(got, wanted, atol=1e-4)).nonzero().tolist()
+            self.require(wanted.ndim or not wrong, unlike)
             if wrong:
                 place = tuple(wrong[0])
                 raise Mistake(
