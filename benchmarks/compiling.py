@@ -23,10 +23,12 @@ BATCH, WIDTH, WORDS = 16, 128, 1000
 
 
 class Tagger(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, has_convolution: bool) -> None:
         super().__init__()
         self.embedding, self.head = nn.Embedding(WORDS, WIDTH), nn.Linear(WIDTH, WORDS)
-        self.convolution = nn.Conv1d(WIDTH, WIDTH, 3, padding=1)  # for cudnn.benchmark to tune
+        self.convolution = (
+            nn.Conv1d(WIDTH, WIDTH, 3, padding=1) if has_convolution else nn.Identity()
+        )
         self.layer = nn.TransformerEncoderLayer(WIDTH, 4, 4 * WIDTH, dropout=0, batch_first=True)
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -47,22 +49,22 @@ def batches(lengths: np.ndarray, sizes: np.ndarray | None) -> list[Tensor]:
 
 
 def train(
-    lengths: np.ndarray, sizes: np.ndarray | None, dynamic: bool | None, device: str
+    lengths: np.ndarray, sizes: np.ndarray | None, dynamic: bool | None, options: argparse.Namespace
 ) -> tuple[int, float, float]:
     """The graphs, and the seconds of the first epoch and of the quickest of three more."""
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    torch._dynamo.config.recompile_limit = 32
+    torch._dynamo.config.recompile_limit = 12  # above 8, so that no way fails by one graph
     torch.backends.cudnn.benchmark = True
-    model = Tagger().to(device)
+    model = Tagger(options.convolution).to(options.device)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    run = model if dynamic is None else torch.compile(model, dynamic=dynamic, fullgraph=True)
+    run = model if dynamic is None else torch.compile(model, dynamic=dynamic)
     epoch, seconds = batches(lengths, sizes), []
     for _ in range(4):
         start = time.perf_counter()
         for tokens in epoch:
             optimizer.zero_grad()
-            loss = run(tokens.to(device))
+            loss = run(tokens.to(options.device))
             loss.backward()
             optimizer.step()
         assert loss.isfinite()  # which also waits for a GPU
@@ -74,6 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lengths", type=Path, help="a CSV file with the column `length`")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--convolution", action="store_true", help="for cudnn.benchmark to tune")
     options = parser.parse_args()
     lengths = read_lengths(options.lengths)
     ways = {
@@ -88,7 +91,7 @@ def main() -> None:
         # A new process and an empty cache, so that no way gains from another's compiling.
         with TemporaryDirectory() as cache, ProcessPoolExecutor(1, get_context("spawn")) as pool:
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-            results[name] = pool.submit(train, lengths, sizes, dynamic, options.device).result()
+            results[name] = pool.submit(train, lengths, sizes, dynamic, options).result()
         print(name, "is done", flush=True)
     peer = results["Buckets, not compiled"][2]
     rows = [

@@ -53,6 +53,7 @@ ADD_A_SAMPLE = {
         "one/a one/b two/b",
         "all/a all/b",
         "train val",
+        "seg_train seg_test",
         "train/a train/b x",
     ],
 )
@@ -142,6 +143,14 @@ def test_a_mask_keeps_its_numbers(tmp_path, name, values, palette, wanted):
         np.testing.assert_array_equal(load_mask(tmp_path / name), mask_of(wanted))
 
 
+def test_a_white_mask_with_soft_edges_is_refused(tmp_path):
+    soft = np.full((64, 64), 255, "u1")
+    soft[0] = np.arange(64) * 4
+    save(tmp_path / "soft.png", soft)
+    with pytest.raises(ValueError, match=r"soft\.png.*threshold"):
+        copied("instance_loader")["load_mask"](tmp_path / "soft.png")
+
+
 def test_masks_of_1_and_of_255_need_a_decision(tmp_path):
     for stem, value in {"a": 1, "b": 255}.items():
         save(tmp_path / f"{stem}.jpg")
@@ -226,6 +235,7 @@ def test_coco_values_in_another_spelling(tmp_path, change):
         ({"item": {"image_id": "one"}}, "'one'"),
         ({"item": {"iscrowd": "no"}}, "'no'"),
         ({"item": {"bbox": [1, 2, 3]}}, r"\[1, 2, 3\]"),
+        ({"item": {"bbox": [0.1, 0.2, 0.3, 0.4]}}, "shares"),
         ({"item": {"category_id": 5}}, "category 5"),
     ],
 )

@@ -1,6 +1,7 @@
 """What training needs of the recipes: transforms, splits, and the DataLoader's options."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,6 +35,9 @@ MOVES = {
             v2.RandomCrop(30),
             v2.Resize(60),
         ]
+    ),
+    "as in torchvision's tutorial": v2.Compose(
+        [v2.RandomHorizontalFlip(1), v2.ToDtype(torch.float, scale=True), v2.ToPureTensor()]
     ),
     "nothing left": v2.CenterCrop(2),
 }
@@ -98,13 +102,30 @@ def test_each_box_and_mask_still_covers_its_object(scene, name, move):
             assert target["labels"].tolist() == (present.nonzero()[:, 0] + 1).tolist()
 
 
+def test_added_keypoints_move_and_unscaled_floats_are_refused(scene):
+    field = '"labels": rows[:, 0].long() + 1,'
+    points = '"points": tv_tensors.KeyPoints(in_pixels[:, :2], canvas_size=(height, width)),'
+    exec(RECIPES["yolo_loader"].replace(field, field + points), changed := {})
+    make = partial(changed["yolo_loader"], scene / "images", scene / "txt")
+    target = make(transform=CUT).dataset[0][1]
+    assert target["points"].tolist() == [[26, 12], [11, 36]]
+    with pytest.raises(ValueError, match="scale=True"):
+        make(transform=v2.ToDtype(torch.float32)).dataset[0]
+
+
+def test_class_names_numbered_from_0_move_up_with_their_labels(scene):
+    names = {0: "a", 1: "b", 2: "c"}
+    dataset = recipe("yolo_loader", scene / "images", scene / "txt", classes=names).dataset
+    assert [dataset.classes[label] for label in dataset[0][1]["labels"].tolist()] == ["a", "b", "c"]
+
+
 def test_an_added_field_goes_with_its_boxes(scene):
     field = '"labels": rows[:, 0].long() + 1,'
     exec(RECIPES["yolo_loader"].replace(field, f'{field} "x": rows[:, 1] * 64,'), changed := {})
-    make = lambda move: changed["yolo_loader"](scene / "images", scene / "txt", transform=move)  # noqa: E731
-    assert make(CUT).dataset[0][1]["x"].tolist() == [50, 35]
+    make = partial(changed["yolo_loader"], scene / "images", scene / "txt")
+    assert make(transform=CUT).dataset[0][1]["x"].tolist() == [50, 35]
     with pytest.raises(ValueError, match=r"'x'.*SanitizeBoundingBoxes"):
-        make(MOVES["the same, sanitised"]).dataset[0]
+        make(transform=MOVES["the same, sanitised"]).dataset[0]
 
 
 @pytest.mark.parametrize("move", [name for name in MOVES if "sanitised" not in name])
