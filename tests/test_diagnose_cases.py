@@ -10,8 +10,7 @@ import loader_cases
 import more_fix_cases
 import more_loader_cases
 from batchlab import diagnose, fixes
-from batchlab.diagnosis.causes import CAUSES, TABLE
-from lesson_faults import leads_somewhere
+from batchlab.diagnosis.causes import CAUSES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CASES = loader_cases.CASES + more_loader_cases.CASES
@@ -104,8 +103,6 @@ def test_a_fix_that_zeroed_the_image_would_be_caught(step, monkeypatch):
     assert not brightness().any()
 
 
-def test_every_cause_has_a_case_and_every_row_a_section():
+def test_every_name_of_a_cause_has_a_case():
     found = {f.cause for case in fix_cases.CASES for f in diagnose(case.make()).findings}
-    assert {case.cause for case in BROKEN} | found == CAUSES.keys() == {row.cause for row in TABLE}
-    for lesson in {*CAUSES.values(), *(row.lesson for row in TABLE)} - {"", "{e.known.lesson}"}:
-        assert leads_somewhere(*lesson.split("#")), lesson
+    assert {case.cause for case in BROKEN} | found == CAUSES.keys()

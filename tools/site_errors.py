@@ -4,7 +4,7 @@ import json
 import re
 from itertools import groupby
 
-from batchlab.errors import shapes
+from batchlab.errors import readings as shapes
 from batchlab.errors.explain import PATTERNS
 from batchlab.errors.known_errors import COLLATING, FAMILIES, KNOWN_ERRORS
 from tools import ROOT, links

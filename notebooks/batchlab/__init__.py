@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from batchlab.batching.shapes import bucket_shapes
     from batchlab.checking.check import Comparison, check_batching
     from batchlab.diagnosis.diagnose import diagnose
-    from batchlab.diagnosis.report.report import Finding, Report
+    from batchlab.diagnosis.report.finding import Finding
+    from batchlab.diagnosis.report.report import Report
     from batchlab.errors.explain import Explanation, explain
 
 # Each name is imported on first use, so that `explain` does not wait for torch.
@@ -22,7 +23,7 @@ _MODULES = {
     "Collate": "batching.collate",
     "Comparison": "checking.check",
     "Explanation": "errors.explain",
-    "Finding": "diagnosis.report.report",
+    "Finding": "diagnosis.report.finding",
     "PadStack": "batching.padding",
     "Padded": "batching.padded",
     "Report": "diagnosis.report.report",

@@ -4,8 +4,9 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from tqdm.auto import tqdm
 
 from batchlab.batching.arguments import whole_number
 from batchlab.diagnosis import loader_facts
-from batchlab.diagnosis.causes import in_order, look_up
-from batchlab.diagnosis.evidence import Evidence
+from batchlab.diagnosis.causes import Cause, in_order, look_up, look_up_all
+from batchlab.diagnosis.facts import Fact, FieldFact, PlainList
 from batchlab.diagnosis.folder import diagnose_folder
 from batchlab.diagnosis.report.report import Report
 from batchlab.diagnosis.report.write import write_report
@@ -59,34 +60,46 @@ def diagnose(source: Any, *, limit: int | None = None, progress: bool = True) ->
         if not scan.samples and not scan.stopped:
             raise ValueError(f"there is nothing to check: this {type(source).__name__} is empty")
         survey = Survey(scan, [p for p in range(len(scan.samples)) if p not in scan.undrawn])
-        found = in_order(_judge(survey) + _undrawn(survey))
-        trial = Trial(survey, [e for e in found if not e.fact.is_warning])
-        return write_report(survey, found, trial)
+        causes = in_order(_judged(survey) + _undrawn(survey))
+        trial = Trial(survey, [cause for cause in causes if not cause.fact.is_warning])
+        return write_report(survey, causes, trial)
 
 
-def _judge(survey: Survey) -> list[Evidence]:
-    facts = [*loader_facts.load_errors(survey)]
+def _judged(survey: Survey) -> list[Cause]:
+    facts = list(loader_facts.load_errors(survey))
     if not survey.scan.crash and not loader_facts.is_already_batched(survey):
         facts += Judge(survey, survey.source.batching).facts()
-    return [Evidence(fact, survey) for fact in [*facts, *loader_facts.set_up(survey)]]
+    return look_up_all([*facts, *loader_facts.set_up(survey)], survey)
 
 
-def _undrawn(drawn: Survey) -> list[Evidence]:
+def _undrawn(drawn: Survey) -> list[Cause]:
     """Warnings, for what shows only among the samples that the sampler never yields."""
-    if not drawn.scan.undrawn:
+
+    def kind(fact: FieldFact) -> tuple[Any, ...]:
+        return type(fact), fact.at.path, getattr(fact, "axis", None)
+
+    scan = drawn.scan
+    if not scan.undrawn:
         return []
-    whole, known = Survey(drawn.scan), {(f.what, f.at.path, f.axis) for f in drawn.facts}
-    facts = [*loader_facts.load_errors(Survey(drawn.scan, sorted(drawn.scan.undrawn)))]
-    facts += [fact for fact in whole.facts if (fact.what, fact.at.path, fact.axis) not in known]
-    return [Evidence(fact._replace(is_warning=True, is_undrawn=True), whole) for fact in facts]
+    whole, known = Survey(scan), set(map(kind, drawn.facts))
+    facts: list[Fact] = list(loader_facts.load_errors(Survey(scan, sorted(scan.undrawn))))
+    facts += [fact for fact in whole.facts if kind(fact) not in known]
+    return look_up_all([replace(fact, is_warning=True, is_undrawn=True) for fact in facts], whole)
 
 
 def _announce(scan: Scan) -> None:
     """Say what the first error shows, while the scan goes on."""
-    places, text = (scan.failures or [([place], error) for place, error in scan.errors.items()])[0]
-    survey = Survey(scan)
-    facts = [f for f in survey.facts if {*f.odd} & {*places} and f.what != "plain list"]
-    if scan.failures and facts and not (e := Evidence(facts[0], survey)).has_own_collate:
-        places, text = [*e.fact.odd], f"{look_up(e).cause}: {look_up(e).message.format(e=e)}"
+    places: Sequence[int]
+    if scan.failures:
+        places, text = scan.failures[0]
+        survey = Survey(scan)
+        differences = (fact for fact in survey.facts if not isinstance(fact, PlainList))
+        fact = next((fact for fact in differences if set(fact.odd).intersection(places)), None)
+        if fact and not survey.has_own_collate:
+            cause = look_up(fact, survey)
+            places, text = fact.odd, f"{cause.name}: {cause.message()}"
+    else:
+        place, text = next(iter(scan.errors.items()))
+        places = [place]
     indices = [scan.indices[place] for place in places[:8]]
     tqdm.write(wrap(f"First fault, in samples {indices}, {text}"), file=sys.stderr)

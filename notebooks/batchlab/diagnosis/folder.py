@@ -13,11 +13,13 @@ from PIL import Image
 from batchlab.batching.headers import Header, read_header
 from batchlab.batching.sampler import BucketBatchSampler
 from batchlab.diagnosis.causes import CAUSES
-from batchlab.diagnosis.evidence import size_cause
-from batchlab.diagnosis.mismatches import Places, grouped, has_majority, outliers, tally
-from batchlab.diagnosis.report.report import Finding, Report, Spread, finding
+from batchlab.diagnosis.field import Places, grouped, has_majority, outliers, tally
+from batchlab.diagnosis.report.finding import Finding, make_finding
+from batchlab.diagnosis.report.report import Report
+from batchlab.diagnosis.report.spread import Spread
 from batchlab.diagnosis.scan.collate_probe import describe
 from batchlab.diagnosis.scan.scan import progress_bar
+from batchlab.errors.shapes import size_cause
 from batchlab.errors.text import plural
 
 SUFFIXES = {
@@ -47,8 +49,14 @@ def diagnose_folder(folder: Path, limit: int | None, progress: bool) -> Report:
     stopped += f", and did not read the other {len(files) - checked:,} files" * bool(stopped)
 
     def write(cause: str, odd: Places, message: str, advice: str, lesson: str = "") -> Finding:
-        samples = (None, odd, [files[index] for index in odd])
-        return finding(cause, samples, (message, advice, lesson or CAUSES[cause]))
+        return make_finding(
+            cause=cause,
+            indices=odd,
+            files=[files[index] for index in odd],
+            message=message,
+            advice=advice,
+            lesson=lesson or CAUSES[cause],
+        )
 
     faults = [write("load-error", odd, *texts) for texts, odd in errors.items()]
     masks = _masks(files, headers)
@@ -142,7 +150,7 @@ def _mismatches(headers: dict[int, Header]) -> Iterator[tuple[Any, ...]]:
         else:
             advice = "To train a classifier, use Resize((224, 224)). For a pretrained one used as "
             advice += "it is, use Resize(256) and CenterCrop(224). To keep every pixel, pad."
-            yield size_cause(sizes), outliers(sizes), message, advice, RECIPE
+            yield size_cause(sizes, has_majority(sizes)), outliers(sizes), message, advice, RECIPE
 
 
 def _cautions(

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from math import prod
 
 from batchlab.batching.sampler import BucketBatchSampler
-from batchlab.diagnosis.mismatches import Fact, grouped
+from batchlab.diagnosis import facts
+from batchlab.diagnosis.facts import Fact
+from batchlab.diagnosis.field import grouped
 from batchlab.diagnosis.scan import state
 from batchlab.diagnosis.scan.outline import Shape
 from batchlab.diagnosis.survey import Survey
@@ -15,47 +17,56 @@ TURNING = {"exif", "imread"}  # OpenCV's imread turns a photo unless it is told 
 
 def load_errors(survey: Survey) -> Iterator[Fact]:
     """One fact for each kind of error, with its first message."""
-    scan, source = survey.scan, survey.source
+    errors = survey.scan.errors
+    kinds = grouped((p, _kind_of_error(survey, p)) for p in survey.places if p in errors)
+    for (kind, _), odd in kinds.items():
+        types = {errors[place].partition(":")[0] for place in odd}
+        yield kind(odd=odd, error=errors[odd[0]] + (", and other errors" if len(types) > 1 else ""))
 
-    def kind(place: int) -> tuple[str, str]:
-        index, family = scan.indices[place], getattr(explain(scan.errors[place]), "family", "")
-        if isinstance(index, list) and source.batch_sampler is not None:
-            return "batches as samples", ""
-        if source.is_stream:
-            return "stream" if family in RAGGED else "load", family
-        is_outside = type(index) is int and source.length is not None and index >= source.length
-        return "sampler" if is_outside else "load", family
 
-    for (what, _), odd in grouped((p, kind(p)) for p in survey.places if p in scan.errors).items():
-        others = len({scan.errors[place].partition(":")[0] for place in odd}) - 1
-        yield Fact(what, odd=odd, detail=scan.errors[odd[0]] + ", and other errors" * bool(others))
+def _kind_of_error(survey: Survey, place: int) -> tuple[type[facts.Raised], str]:
+    """Its kind of fact, and its family if `explain` knows it."""
+    source, index = survey.source, survey.scan.indices[place]
+    explanation = explain(survey.scan.errors[place])
+    family = explanation.family if explanation else ""
+    if source.is_stream:
+        return facts.StreamJoinError if family in RAGGED else facts.LoadError, family
+    if isinstance(index, list) and source.batch_sampler is not None:
+        return facts.BatchAsIndex, ""
+    is_outside = type(index) is int and source.length is not None and index >= source.length
+    return facts.IndexOutside if is_outside else facts.LoadError, family
 
 
 def set_up(survey: Survey) -> Iterator[Fact]:
     scan, source = survey.scan, survey.source
     if scan.crash:
-        yield Fact("crash", detail=scan.crash)
+        yield facts.WorkerCrash(error=scan.crash)
     rotated = [place for place in survey.places if scan.samples[place].is_rotated]
     if rotated and not state.vocabulary(source.dataset) & TURNING:
-        yield Fact("rotated", odd=rotated, is_warning=True)
-    for what, error in source.spawn_errors.items():
-        yield Fact(what, detail=error, is_warning=not source.spawns)
+        yield facts.IgnoredRotation(odd=rotated, is_warning=True)
+    for part, error in source.spawn_errors.items():
+        yield facts.CannotSpawn(part=part, error=error, is_warning=not source.spawns)
     if isinstance(source.batch_sampler, BucketBatchSampler):
         yield from _wrong_sizes(source.batch_sampler.sizes.tolist(), survey)
 
 
 def _wrong_sizes(sizes: list[list[int]], survey: Survey) -> Iterator[Fact]:
+    """Unless some field has the sizes that the sampler was given, name the nearest."""
     if survey.source.length != len(sizes):
-        detail = f"it has {len(sizes):,}, for a dataset of {survey.source.length}"
-        yield Fact("sizes", detail=detail, is_warning=True)
+        problem = f"it has {len(sizes):,}, for a dataset of {survey.source.length}"
+        yield facts.WrongSamplerSizes(problem=problem, is_warning=True)
         return
     planned = [sizes[index] for index in survey.scan.indices]
-    sized = [leaf for leaf in survey.leaves.values() if leaf.usual.shape]
-    wrong = [([p for p, s in f.shapes.items() if not _has_size(s, planned[p])], f) for f in sized]
-    places, leaf = min(wrong, key=lambda pair: len(pair[0]), default=([], None))
-    if leaf and places:
-        detail = f"it has {planned[places[0]]} where {leaf} is {list(leaf.shapes[places[0]])}"
-        yield Fact("sizes", odd=sorted(places), detail=detail, is_warning=True)
+    misses = []
+    for leaf in survey.fields.arrays:
+        wrong = [p for p, shape in leaf.shapes.items() if not _has_size(shape, planned[p])]
+        if not wrong:
+            return
+        misses.append((wrong, leaf))
+    if misses:
+        wrong, leaf = min(misses, key=lambda miss: len(miss[0]))
+        problem = f"it has {planned[wrong[0]]} where {leaf} is {list(leaf.shapes[wrong[0]])}"
+        yield facts.WrongSamplerSizes(odd=sorted(wrong), problem=problem, is_warning=True)
 
 
 def _has_size(shape: Shape, size: list[int]) -> bool:
@@ -66,8 +77,12 @@ def _has_size(shape: Shape, size: list[int]) -> bool:
 
 def is_already_batched(survey: Survey) -> bool:
     """Whether a bare stream's fields differ only in a shorter first axis at its very end."""
-    facts = [fact for fact in survey.facts if fact.what != "plain list"]
-    is_bare = survey.source.loader is None and survey.source.is_stream and bool(facts)
-    is_first_axis = all((f.what, f.axis, len(f.groups)) == ("axis", 0, 2) for f in facts)
-    shortest = (fact.groups[min(fact.groups)] for fact in facts)
-    return is_bare and is_first_axis and all(places == survey.places[-1:] for places in shortest)
+
+    def is_short_at_the_end(fact: Fact) -> bool:
+        if not isinstance(fact, facts.AxisDiffers) or fact.axis != 0 or len(fact.groups) != 2:
+            return False
+        return fact.groups[min(fact.groups)] == survey.places[-1:]
+
+    found = [fact for fact in survey.facts if not isinstance(fact, facts.PlainList)]
+    is_bare_stream = survey.source.loader is None and survey.source.is_stream
+    return is_bare_stream and bool(found) and all(map(is_short_at_the_end, found))

@@ -1,112 +1,134 @@
-"""Step 4: try a fix on a few real samples, and look again until they end in sound batches."""
+"""Step 4: try a fix on a few real samples, and look again until they end in valid batches."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from batchlab import fixes
-from batchlab.diagnosis.causes import in_order, look_up
-from batchlab.diagnosis.evidence import Evidence
-from batchlab.diagnosis.mismatches import Places, grouped
+from batchlab.diagnosis.causes import Cause, look_up_all
+from batchlab.diagnosis.causes.cause import Options
+from batchlab.diagnosis.field import Places, grouped
 from batchlab.diagnosis.scan.loader import Batching
 from batchlab.diagnosis.scan.reader import MOST_KEPT, is_novel
 from batchlab.diagnosis.scan.scan import Scan
 from batchlab.diagnosis.survey import Survey
-from batchlab.diagnosis.verdict import Judge
+from batchlab.diagnosis.verdict import LARGEST_TRIAL, Judge
 from batchlab.fixes.edits import Edit, Step, Steps
 from batchlab.fixes.fields import path_of
 from batchlab.fixes.joins import Join
 
-MOST_LOOKS = 14
+MOST_LOOKS = 14  # each loads some batches. The deepest known case needs about half as many.
 RESIZES = fixes.Resize | fixes.Letterbox
 
 
 class Trial:
     """A search for steps that leave no fault. If there are none, `steps` is empty."""
 
-    def __init__(self, first: Survey, faults: list[Evidence], may_resize: bool = True) -> None:
+    def __init__(self, first: Survey, faults: list[Cause], may_resize: bool = True) -> None:
         self.first, self.may_resize = first, may_resize
-        self.looks = self.tried = 0  # the second counts samples
-        self.behind: list[Evidence] = []  # faults that showed only once others were mended
+        self.looks = 0
+        self.samples_tried = 0
+        self.behind: list[Cause] = []  # faults that showed only once others were fixed
         self.steps = self._find(faults, ()) if faults and not first.scan.crash else ()
         is_resized = any(isinstance(step, RESIZES) for step in self.steps)
-        self.lossless: Steps = Trial(first, faults, False).steps if is_resized else ()
+        self.lossless: Steps = Trial(first, faults, may_resize=False).steps if is_resized else ()
 
-    def _find(self, faults: list[Evidence], steps: Steps) -> Steps:
+    def _find(self, faults: list[Cause], steps: Steps) -> Steps:
+        """Take each fault's best option, then each one's second best, and so on."""
         if not faults:
             self.behind = []
             return steps
-        options = [self._options(e) for e in faults]
+        options = [self._options(fault) for fault in faults]
         if not all(options):
             stuck = faults[options.index([])]
-            self.behind = self.behind or [stuck] * bool(steps and stuck.at.outlines)
+            if steps and stuck.path is not None and not self.behind:
+                self.behind = [stuck]
             return ()
         for level in range(max(map(len, options))):
             chosen = [own[min(level, len(own) - 1)] for own in options]
             new = [step for step in _next_steps(faults, chosen) if step not in steps]
-            left = self._look((*steps, *new)) if new and self.looks < MOST_LOOKS else None
+            if not new or self.looks >= MOST_LOOKS:
+                continue
+            left = self._look((*steps, *new))
             if left is not None and (found := self._find(left, (*steps, *new))):
-                self.behind[:0] = left
+                self.behind = left + self.behind
                 return found
         return ()
 
-    def _options(self, e: Evidence) -> list[list[Step]]:
-        joins = (step for step in e.survey.steps if isinstance(step, Join | fixes.PadSamples))
-        if any(join.field == e.field for join in joins):
+    def _options(self, fault: Cause) -> Options:
+        joins = (step for step in fault.survey.steps if isinstance(step, Join | fixes.PadSamples))
+        if any(path_of(join.field) == (fault.path or ()) for join in joins):
             return []  # that way of joining it has failed
-        options = [o for o in look_up(e).options(e) if all(step.code() for step in o)]
-        return [o for o in options if self.may_resize or not isinstance(o[0], RESIZES)]
+        options = [steps for steps in fault.fixes() if all(step.code() for step in steps)]
+        return [steps for steps in options if self.may_resize or not isinstance(steps[0], RESIZES)]
 
-    def _look(self, steps: Steps) -> list[Evidence] | None:
+    def _look(self, steps: Steps) -> list[Cause] | None:
         """The faults that are left, or None if a step raised."""
         whole, scan = self.first.scan, Scan(self.first.source)
         batches, batching = self._batches(steps)
         for batch in batches:
             scan.add(whole.reload(batch, steps=steps))
         scan.planned = [batch for batch, _ in scan.collated]
-        self.looks, self.tried = self.looks + 1, len(scan.samples)
+        self.looks += 1
+        self.samples_tried = len(scan.samples)
         if scan.errors or not batches:
             return None
-        survey = Survey(scan, None, self.first, steps)
-        facts = Judge(survey, batching).facts()
-        return in_order([Evidence(fact, survey) for fact in facts if not fact.is_warning])
+        survey = Survey(scan, first=self.first, steps=steps)
+        return look_up_all([f for f in Judge(survey, batching).facts() if not f.is_warning], survey)
 
     def _batches(self, steps: Steps) -> tuple[list[Places], Batching]:
         """Batches that hold a sample of every sort, as the fixed loader could make them."""
-        scan, source, leaves = self.first.scan, self.first.source, self.first.leaves
-        skipped = {*scan.places(i for s in steps if isinstance(s, fixes.Skip) for i in s.indices)}
+        scan, source = self.first.scan, self.first.source
+        skips = [step for step in steps if isinstance(step, fixes.Skip)]
+        skipped = set(scan.places(index for skip in skips for index in skip.indices))
         loaded = (p for p in self.first.places if scan.samples[p].outline and p not in skipped)
         usable = list(filter(scan.can_reload, loaded))
-        failed = [p for batch, _ in scan.failures[:1] for p in batch[:16] if p in usable]
-        chosen = dict.fromkeys([*self._varied(usable), *failed, *usable[:2]])
+        failed = scan.failures[0][0][:LARGEST_TRIAL] if scan.failures else []
+        chosen = dict.fromkeys(
+            [*self._varied(usable), *(p for p in failed if p in usable), *usable[:2]]
+        )
+
         if source.batching is Batching.PLANNED:
-            own = {next((tuple(b) for b in scan.planned if p in b), ()): p for p in chosen}
-            return [[p for p in b if p not in skipped] for b in own if b][:16], source.batching
-        paths = [path_of(f) for s in steps if isinstance(s, fixes.GroupByShape) for f in s.fields]
-        groups = grouped((p, tuple(leaves[path].shapes.get(p) for path in paths)) for p in chosen)
-        n = min(source.batch_size, 16)
-        batches = [(g * n)[at : at + n] for g in groups.values() for at in range(0, len(g), n)]
-        return batches, Batching.PLANNED if paths else source.batching
+            own = dict.fromkeys(
+                next((tuple(b) for b in scan.planned if p in b), ()) for p in chosen
+            )
+            batches = [[p for p in batch if p not in skipped] for batch in own if batch]
+            return batches[:LARGEST_TRIAL], source.batching
+
+        by_shape = [step for step in steps if isinstance(step, fixes.GroupByShape)]
+        leaves = [self.first.fields.leaves[path_of(f)] for step in by_shape for f in step.fields]
+        groups = grouped((p, tuple(leaf.shapes.get(p) for leaf in leaves)) for p in chosen)
+        size, batches = min(source.batch_size, LARGEST_TRIAL), []
+        for group in groups.values():
+            repeated = group * size  # so that its last batch is full too
+            batches += [repeated[start : start + size] for start in range(0, len(group), size)]
+        return batches, Batching.PLANNED if by_shape else source.batching
 
     def _varied(self, usable: Places) -> Iterator[int]:
         """A sample for each value of each property, and the smallest and largest of each field."""
+        samples = self.first.scan.samples
+        alike = grouped((place, outline) for place in usable if (outline := samples[place].outline))
         seen: dict[Any, set[Any]] = {}
-        alike = grouped((p, o) for p in usable if (o := self.first.scan.samples[p].outline))
-        yield from islice((own[0] for o, own in alike.items() if is_novel(o, seen)), MOST_KEPT)
-        for leaf in islice(self.first.leaves.values(), MOST_KEPT):
+        novel = (places[0] for outline, places in alike.items() if is_novel(outline, seen))
+        yield from islice(novel, MOST_KEPT)
+        for leaf in islice(self.first.fields.leaves.values(), MOST_KEPT):
             if present := [places[0] for places in alike.values() if places[0] in leaf.shapes]:
-                yield from (extreme(present, key=leaf.shapes.__getitem__) for extreme in (min, max))
+                yield min(present, key=leaf.shapes.__getitem__)
+                yield max(present, key=leaf.shapes.__getitem__)
 
 
-def _next_steps(faults: list[Evidence], chosen: list[list[Step]]) -> list[Step]:
+def _next_steps(faults: list[Cause], chosen: Options) -> list[Step]:
     """The steps that are safe to take together. What they leave is found at the next look."""
-    by_field: dict[Any, list[Step]] = {}
-    for e, steps in zip(faults, chosen):
-        by_field.setdefault(e.at.path, steps)
+    first_for_field: dict[Any, list[Step]] = {}
+    for fault, steps in zip(faults, chosen):
+        first_for_field.setdefault(fault.path or (), steps)
+    for_fields = list(first_for_field.values())
+
+    # Skipping a sample, or replacing the collate function, may end every other fault.
     whole = [steps for steps in chosen if isinstance(steps[0], fixes.Skip | fixes.DefaultCollate)]
     # A resize moves other fields too, so it comes after their own edits, and alone.
-    moves = [s for s in by_field.values() if isinstance(s[0], RESIZES | fixes.ResizeMask)]
-    edits = [s for s in by_field.values() if isinstance(s[0], Edit) and s not in moves]
+    resizes = [steps for steps in for_fields if isinstance(steps[0], RESIZES | fixes.ResizeMask)]
+    edits = [steps for steps in for_fields if isinstance(steps[0], Edit) and steps not in resizes]
     groups = [steps for steps in chosen if isinstance(steps[0], fixes.GroupByShape)]
-    stage = whole or edits or moves[:1] or groups or by_field.values()
+    stage = whole or edits or resizes[:1] or groups or for_fields
     return list(dict.fromkeys(step for steps in stage for step in steps))

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from batchlab.diagnosis.mismatches import Fact, Places, commonest, grouped, outliers
+from batchlab.diagnosis import facts
+from batchlab.diagnosis.facts import Difference, Fact, FieldFact, Refused
+from batchlab.diagnosis.field import Places, commonest, grouped, outliers
 from batchlab.diagnosis.scan.collate_probe import Behaviour, explained
 from batchlab.diagnosis.scan.loader import Batching
 from batchlab.diagnosis.scan.reader import has_own_getitems
@@ -15,9 +18,9 @@ from batchlab.fixes.edits import Edit, Step
 from batchlab.fixes.fields import path_of, put
 from batchlab.fixes.joins import JoinGraphs, KeepList
 
-MOST_PROBED = 40  # facts, and samples of failing batches
-KEEP_WHOLE = KeepList | JoinGraphs  # within which nothing need agree
-ABOUT_VALUES = ("unbatchable-type", "strides", "list-length")
+MOST_PROBED = 40  # fields or samples to try one by one, since each try loads a batch
+LARGEST_TRIAL = 16  # a trial batch has the loader's own size up to this, and 4 samples beyond it
+ABOUT_VALUES = ("unbatchable-type", "strides", "list-length")  # families of errors
 
 
 class Judge:
@@ -32,48 +35,63 @@ class Judge:
     def facts(self) -> list[Fact]:
         """The facts that this loader does not deal with, and its collate function's own."""
         if not callable(self.collate.base):
-            said = f"is a {type(self.collate.base).__name__}, not a function."
-            return [Fact("misuse", detail=f"{said} Pass its name, with no parentheses after it.")]
-        counted = [kept for fact in self.survey.facts if (kept := self._counted(fact))]
-        misuses = [did.misuse for _, did in self.scan.collated if did.misuse]
+            kind = type(self.collate.base).__name__
+            problem = f"is a {kind}, not a function. Pass its name, with no parentheses after it."
+            return [facts.CollateMisuse(problem=problem)]
+        counted: list[Fact] = [kept for fact in self.survey.facts if (kept := self._counted(fact))]
+        misuses = [behaviour.misuse for _, behaviour in self.scan.collated if behaviour.misuse]
         if misuses and not self.is_stock:
-            return [Fact("misuse", detail=misuses[0])]
-        is_explained = any(map(_can_raise, counted))
-        return counted + ([] if is_explained or not self.failures else self._unexplained())
+            return [facts.CollateMisuse(problem=misuses[0])]
+        if self.failures and not any(map(_can_raise, counted)):
+            counted += self._unexplained()
+        return counted
 
-    def _counted(self, fact: Fact) -> Fact | None:
-        kept = [path_of(j.field) for j in self.collate.joins if isinstance(j, KEEP_WHOLE)]
-        if fact.what != "pair" and any(fact.at.path[: len(path)] == path for path in kept):
+    def _counted(self, fact: FieldFact) -> Fact | None:
+        """The fact, perhaps as a warning, or None if this loader deals with it."""
+        if isinstance(fact, facts.UnlikeItsImage | facts.BoxesOutside):
+            return fact  # these are wrong however they are batched
+        if self._is_kept_whole(fact):
             return None
-        if fact.what in ("pair", "format") or fact.detail == "unreadable":
+        reason = fact.reason if isinstance(fact, Refused) else ""
+        if isinstance(fact, facts.BoxFormatsDiffer) or reason == "unreadable":
             return fact
-        if fact.what == "empty":  # it raises nothing if it is padded, or if nothing is joined
-            has_failed = any({*batch} & {*fact.odd} for batch, _ in self.failures)
+        if isinstance(fact, facts.Empty):  # it raises nothing if it is padded, or is not joined
+            has_failed = any(set(batch).intersection(fact.odd) for batch, _ in self.failures)
             is_stacked = self.is_stock and self.batching is Batching.ANY
-            return fact._replace(is_warning=not (has_failed or is_stacked))
+            return replace(fact, is_warning=not (has_failed or is_stacked))
         if self.batching is Batching.NONE:
-            return fact if fact.detail == "strides" and self.is_stock else None
-        if fact.what == "plain list":
-            is_turned = any(fact.at.path in did.transposed for _, did in self.scan.collated)
+            return fact if reason == "strides" and self.is_stock else None
+        if isinstance(fact, facts.PlainList):
+            is_transposed = any(fact.at.path in b.transposed for _, b in self.scan.collated)
             is_short = fact.at.usual.shape in ((1,), (2,))  # such as a height and a width
-            return fact._replace(is_warning=is_short) if self.is_stock or is_turned else None
-        if fact.what == "refused" and self.is_stock:
+            return replace(fact, is_warning=is_short) if self.is_stock or is_transposed else None
+        if reason and self.is_stock:
             return fact
         if self.batching is Batching.SINGLE:
-            return fact._replace(is_warning=True) if self.is_stock else None
+            return replace(fact, is_warning=True) if self.is_stock else None
+        return self._if_they_can_meet(fact) if isinstance(fact, Difference) else None
+
+    def _is_kept_whole(self, fact: FieldFact) -> bool:
+        """Whether a fix keeps the field in a list, inside which nothing need agree."""
+        lists = (join for join in self.collate.joins if isinstance(join, KeepList | JoinGraphs))
+        paths = [path_of(join.field) for join in lists]
+        return any(fact.at.path[: len(path)] == path for path in paths)
+
+    def _if_they_can_meet(self, fact: Difference) -> Fact | None:
         if self.batching is Batching.PLANNED:
             strays = {p for groups in _mixed(fact, self.scan.planned) for p in outliers(groups)}
             if not strays:
                 return None
             if self.survey.meaning(fact) == "side" and len(strays) < len(fact.odd):
-                fact = fact._replace(odd=sorted(strays))
+                fact = replace(fact, odd=sorted(strays))
         # A dataset that loads a batch at once may make its samples agree.
-        is_plain = self.is_stock and (self.failures or not has_own_getitems(self.source.dataset))
-        return fact if fact.groups and (is_plain or self._trips_up(fact)) else None
+        may_agree = has_own_getitems(self.source.dataset) and not self.failures
+        is_sure_to_fail = self.is_stock and not may_agree
+        return fact if fact.groups and (is_sure_to_fail or self._trips_up(fact)) else None
 
-    def _pairs(self, fact: Fact) -> Iterator[tuple[int, int]]:
+    def _pairs(self, fact: Difference) -> Iterator[tuple[int, int]]:
         """A usual sample with one from each of a few other groups, the extremes among them."""
-        everyone = [[*filter(self._is_at_hand, self.survey.places)]]
+        everyone = [list(filter(self._is_at_hand, self.survey.places))]
         batches = self.scan.planned if self.batching is Batching.PLANNED else everyone
         if groups := next(_mixed(fact, batches), None):
             usual = groups.pop(commonest(groups))[0]
@@ -84,59 +102,89 @@ class Judge:
         return bool(self.survey.steps) or self.scan.can_reload(place)
 
     def _try(self, places: Places, *steps: Step, **options: Any) -> Behaviour:
-        size = self.source.batch_size if 1 < self.source.batch_size <= 16 else 4
-        size = len(places) if self.batching in (Batching.SINGLE, Batching.NONE) else size
+        """Collate these samples, repeated until they fill a batch."""
+        size = self.source.batch_size if 1 < self.source.batch_size <= LARGEST_TRIAL else 4
+        if self.batching in (Batching.SINGLE, Batching.NONE):
+            size = len(places)
         whole, batch = self.survey.first.scan, (places * size)[: max(size, len(places))]
         batch = whole.places(self.scan.indices[place] for place in batch)
         return whole.reload(batch, steps=self.survey.steps + steps, **options).behaviour
 
-    def _trips_up(self, fact: Fact) -> bool:
+    def _trips_up(self, fact: Difference) -> bool:
         """Whether the user's collate function fails on this difference, or passes on a bad one."""
-        role, meaning = self.survey.role(fact.at), self.survey.meaning(fact)
-        is_bad_channels = role.name == "photo" and (meaning == "channels" or fact.what == "order")
-        is_bad = is_bad_channels or fact.what in ("rank", "dtype")
-        collated = self.scan.collated
-        passed = (b for b, did in collated if not did.error and not self.scan.errors.keys() & b)
-        if fact.what == "axis" and not is_bad and any(_mixed(fact, passed)):
+        is_photo = self.survey.fields.role(fact.at).name == "photo"
+        is_in_channels = self.survey.meaning(fact) == "channels" or isinstance(
+            fact, facts.OrdersDiffer
+        )
+        breaks_the_model = isinstance(fact, facts.RanksDiffer | facts.DtypesDiffer)
+        breaks_the_model = breaks_the_model or (is_photo and is_in_channels)
+        if isinstance(fact, facts.AxisDiffers) and not breaks_the_model and self._has_passed(fact):
             return False
-        is_blamed = False
+
+        is_to_blame = False
         for first, second in self._pairs(fact):
             tries = [self._try([first, second]), self._try([second, first])]
-            errors = {_gist(did.error) for did in tries if did.error}
+            errors = [behaviour.error for behaviour in tries if behaviour.error]
             if not errors:
-                return is_bad and _is_passed_on(fact, tries[0], first, second)
-            self.failures += [([first, second], did.error) for did in tries if did.error]
-            for sound, other in (first, second), (second, first):
-                if not self._try([sound]).error:  # now let them differ in this field alone
-                    for flag in (False, True):
-                        did = self._try([sound, other], only=fact.at.path, is_reversed=flag)
-                        is_blamed |= _gist(did.error) in errors
-                    break
-        return is_blamed
+                return breaks_the_model and _is_passed_on(fact, tries[0], first, second)
+            self.failures += [([first, second], error) for error in errors]
+            is_to_blame = is_to_blame or self._fails_on_it_alone(fact, first, second, errors)
+        return is_to_blame
+
+    def _has_passed(self, fact: Difference) -> bool:
+        """Whether a batch that holds this difference was collated with no error."""
+        passed = (batch for batch, behaviour in self.scan.collated if not behaviour.error)
+        loaded = (batch for batch in passed if self.scan.errors.keys().isdisjoint(batch))
+        return any(_mixed(fact, loaded))
+
+    def _fails_on_it_alone(
+        self, fact: Difference, first: int, second: int, errors: list[str]
+    ) -> bool:
+        """Whether the same error comes if the two samples differ in this field only."""
+        for good, other in (first, second), (second, first):
+            if not self._try([good]).error:
+                tries = [
+                    self._try([good, other], only=fact.at.path, is_reversed=is_reversed)
+                    for is_reversed in (False, True)
+                ]
+                return any(_gist(behaviour.error) in map(_gist, errors) for behaviour in tries)
+        return False
 
     def _unexplained(self) -> list[Fact]:
         """Blame the values without which a failure goes away, or else the function itself."""
-        batch, error = self.failures[0]
-        refused = [fact for fact in self.survey.facts if fact.what == "refused"]
         failing = sorted({place for places, _ in self.failures for place in places})
-        if whole := [fact for fact in refused if fact.groups and {*failing} <= {*fact.odd}]:
-            return whole
+        refused = [fact for fact in self.survey.facts if isinstance(fact, Refused)]
+        in_every_failure: list[Fact] = [
+            f for f in refused if f.groups and set(failing) <= set(f.odd)
+        ]
+        if in_every_failure:
+            return in_every_failure
+
+        batch, error = self.failures[0]
         batch = [place for place in batch if self._is_at_hand(place)]
         if batch and (own := self._try(batch[:1]).error):  # with no mismatch to hide behind
             batch, error = batch[:1], own
-        texts = [f for f in self.survey.leaves.values() if "text" in (f.usual.kind, f.usual.dtype)]
-        suspects = refused + [Fact("text", leaf, sorted(leaf.shapes)) for leaf in texts]
-        blamed, is_about_values = [], explained(error).family in ABOUT_VALUES
-        for fact in suspects[:MOST_PROBED] if batch and is_about_values else []:
-            after = self._try(batch, _Blank(fact.at.path)).error
-            has_moved_on = after != error and explained(after).family in ABOUT_VALUES
-            if not after or (has_moved_on and self._try(batch).error == error):
-                blamed.append(fact)
-        if blamed:
-            return blamed
-        alone = [p for p in failing[:MOST_PROBED] if self._is_at_hand(p) and self._try([p]).error]
-        odd = alone if 0 < len(alone) < len(failing[:MOST_PROBED]) else failing
-        return [Fact("collate", odd=odd, detail=error)]
+        if batch and explained(error).family in ABOUT_VALUES:
+            leaves = self.survey.fields.leaves.values()
+            texts = [leaf for leaf in leaves if "text" in (leaf.usual.kind, leaf.usual.dtype)]
+            suspects = [*refused, *(facts.TextRefused(at=t, odd=sorted(t.shapes)) for t in texts)]
+            blamed: list[Fact] = [
+                f for f in suspects[:MOST_PROBED] if self._causes(f, batch, error)
+            ]
+            if blamed:
+                return blamed
+
+        tried = failing[:MOST_PROBED]
+        alone = [place for place in tried if self._is_at_hand(place) and self._try([place]).error]
+        return [
+            facts.CollateError(odd=alone if 0 < len(alone) < len(tried) else failing, error=error)
+        ]
+
+    def _causes(self, suspect: FieldFact, batch: Places, error: str) -> bool:
+        """Whether the error goes, or moves on to another value, if this field is a plain tensor."""
+        after = self._try(batch, _Blank(suspect.at.path)).error
+        has_moved_on = after != error and explained(after).family in ABOUT_VALUES
+        return not after or (has_moved_on and self._try(batch).error == error)
 
 
 class _Blank(Edit):
@@ -144,7 +192,7 @@ class _Blank(Edit):
         return put(sample, self.field, torch.zeros(1))
 
 
-def _mixed(fact: Fact, batches: Iterable[Places]) -> Iterator[dict[Any, Places]]:
+def _mixed(fact: Difference, batches: Iterable[Places]) -> Iterator[dict[Any, Places]]:
     """The fact's groups within each batch that has more than one of them."""
     group = {place: key for key, places in fact.groups.items() for place in places}
     within = (grouped((p, group[p]) for p in batch if p in group) for batch in batches)
@@ -152,16 +200,22 @@ def _mixed(fact: Fact, batches: Iterable[Places]) -> Iterator[dict[Any, Places]]
 
 
 def _can_raise(fact: Fact) -> bool:
-    is_quiet = fact.what == "pair" and (fact.detail or len({*fact.at.shapes.values()}) == 1)
-    return not (fact.is_warning or is_quiet or fact.what in ("format", "plain list"))
+    if fact.is_warning:
+        return False
+    if isinstance(fact, facts.UnlikeItsImage):
+        return fact.at.is_ragged
+    return not isinstance(fact, facts.BoxesOutside | facts.BoxFormatsDiffer | facts.PlainList)
 
 
-def _is_passed_on(fact: Fact, did: Behaviour, first: int, second: int) -> bool:
+def _is_passed_on(fact: Difference, behaviour: Behaviour, first: int, second: int) -> bool:
     """Whether both values are in the batch as they were, or torch was left to pick a dtype."""
-    pair = {(o.shape, o.dtype) for o, own in fact.at.outlines.items() if {first, second} & {*own}}
-    is_promoted = fact.what == "dtype" and {dtype for _, dtype in pair} <= did.promoted
-    return len(pair) == 2 and fact.at.usual.is_array and (pair <= did.arrays or is_promoted)
+    outlines = [o for o, places in fact.at.outlines.items() if first in places or second in places]
+    forms = {(outline.shape, outline.dtype) for outline in outlines}
+    dtypes = {outline.dtype for outline in outlines}
+    is_promoted = isinstance(fact, facts.DtypesDiffer) and dtypes <= behaviour.promoted
+    return len(forms) == 2 and fact.at.usual.is_array and (forms <= behaviour.arrays or is_promoted)
 
 
 def _gist(error: str) -> str:
+    """An error without its numbers, which differ from batch to batch."""
     return re.sub(r"[-\d\[\](), ]+", "", error)

@@ -7,7 +7,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-from batchlab.errors import shapes
+from batchlab.errors import readings as shapes
 from batchlab.errors.known_errors import KNOWN_ERRORS, KnownError
 from batchlab.errors.text import address, link, printable, wrap
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from batchlab.diagnosis.report.report import Spread
+from batchlab.diagnosis.report.spread import Spread
 from batchlab.errors.text import printable
 
 MOST_PREVIEWS = 6

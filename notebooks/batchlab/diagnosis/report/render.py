@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from batchlab.diagnosis.report.finding import Finding
 from batchlab.errors.text import address, link, printable, wrap
 
 MOST_SAMPLES = 10
@@ -15,7 +16,7 @@ _CODE = "white-space:pre-wrap;overflow-wrap:anywhere;margin:0.2em 0;padding:0.4e
 
 class Page(NamedTuple):
     verdict: str
-    findings: list[tuple[str, str, Any]]  # each a heading, its samples, and the Finding
+    findings: list[tuple[str, str, Finding]]  # each with its heading and its samples
     blocks: Sequence[tuple[str, str]]  # each a sentence, and code
     notes: Mapping[str, str]
 

@@ -1,50 +1,19 @@
 """What `diagnose` returns."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from batchlab.diagnosis.report import render
-from batchlab.errors.text import plural, wrap
+from batchlab.diagnosis.report.finding import Finding
+from batchlab.diagnosis.report.spread import Spread
+from batchlab.errors.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from torch.utils.data import DataLoader
 
-MOST_ENTRIES = 12
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One root cause.
-
-    Attributes:
-        cause: A short name for it, such as "channels".
-        field: The path into a sample. `()` is the whole sample, and None is no field.
-        indices: The samples at fault, as indices into the dataset or places in the stream.
-        files: The file of each of those samples, with "" where it is not known, or nothing.
-        message: What is wrong.
-        fix: The advice as a comment, and below it the report's fix if there is one.
-        lesson: The lesson and section that explain it.
-        advice: What to change in your own code.
-    """
-
-    cause: str
-    field: tuple[Hashable, ...] | None
-    indices: tuple[Any, ...]
-    files: tuple[str, ...]
-    message: str
-    fix: str
-    lesson: str
-    advice: str = ""
-
-
-class Spread(NamedTuple):
-    """The sizes to plot, and a way to look at a sample again."""
-
-    title: str
-    sizes: Mapping[Any, tuple[int, ...]]  # by index: a (height, width), or one length
-    preview: Callable[[Any], Any]
+MOST_ENTRIES = 12  # findings that are printed. The rest would only scroll the first out of view.
 
 
 @dataclass(frozen=True, repr=False)
@@ -136,15 +105,6 @@ class Report:
         if self._is_spread(finding):
             return f"most of them ({len(finding.indices):,} of {self.checked:,})"
         return render.list_samples(finding.indices, finding.files)
-
-
-def finding(
-    cause: str, samples: tuple[Any, ...], texts: tuple[str, str, str], fix: str = ""
-) -> Finding:
-    """From its field, indices and files, and its message, advice and lesson."""
-    (path, indices, files), (message, advice, lesson) = samples, texts
-    code, names = f"{wrap(advice, '# ')}\n{fix}".strip(), tuple(files) if any(files) else ()
-    return Finding(cause, path, tuple(indices), names, message, code, lesson, advice)
 
 
 def _plain(value: Any) -> Any:

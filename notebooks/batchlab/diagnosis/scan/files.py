@@ -13,11 +13,9 @@ from typing import Any
 from PIL import Image
 
 from batchlab.batching.headers import read_header
-from batchlab.diagnosis.scan.state import words
 from batchlab.fixes.fields import parts
 
 MOST_FILES = 8
-MASK_WORDS = {*words("mask masks seg segmentation label labels gt truth annotation annotations")}
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}\Z")
 _CODE = (".py", ".pyc", ".so")
 _watching = threading.local()
@@ -66,27 +64,3 @@ def is_rotated(file: str) -> bool:
         with suppress(Exception), Path(file).open("rb") as stream:
             return b"Exif" in stream.read(2**13) and read_header(file).orientation > 1
     return False
-
-
-def file_at_fault(files: list[str], error: str) -> str:
-    """Which of the files that a sample opened made it raise, or "" if that is not known."""
-    images = [file for file in files if Path(file).suffix.lower() in Image.registered_extensions()]
-    found = [f for f in files if f in error] or [f for f in images if not mode(f, True)] or files
-    return found[0] if len(found) == 1 else ""
-
-
-def file_of(role: str, files: list[str], is_first: bool) -> str:
-    """Which of a sample's files a field came from, or "" if that is not known."""
-    if len(files) == 1 and is_first:
-        return files[0]
-    images = list(filter(mode, files))
-    if role not in ("mask", "photo", "picture"):
-        others = [file for file in files if file not in images]
-        return others[0] if len(others) == 1 and images and not is_first else ""
-    names = [{*words(file)} for file in images]
-    masks = [f for f, own in zip(images, names) if MASK_WORDS & own - set.intersection(*names)]
-    if not masks and len(images) > 1:
-        exact = [file for file in images if not file.lower().endswith((".jpg", ".jpeg"))]
-        masks = [f for f in exact if len(exact) == 1 or mode(f) in ("P", "L", "1", "I;16")]
-    chosen = masks if role == "mask" else [file for file in images if file not in masks]
-    return chosen[0] if len(chosen) == 1 else ""

@@ -56,7 +56,7 @@ class Source:
         context = getattr(loader, "multiprocessing_context", None) or multiprocessing
         method = context.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
         self.spawns = bool(self.workers) and method != "fork"
-        parts = {} if loader is None else {"spawn": dataset, "spawn collate": self.collate}
+        parts = {} if loader is None else {"dataset": dataset, "collate_fn": self.collate}
         errors = {what: spawn_error(part, bool(self.workers)) for what, part in parts.items()}
         self.spawn_errors = {what: error for what, error in errors.items() if error}
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import cache
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,13 +14,29 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from batchlab.batching.collate import FieldPath, is_sequence
+from batchlab.errors.shapes import Shape
 
-DEEPEST = 50
+DEEPEST = 50  # levels of nesting. Real samples have up to about five.
 MOST_PARTS = 1_000_000
 LONGEST_RECORD = 4  # a tuple of this many numbers, such as (height, width), is read part by part
-MEASURED = 8  # values of each field and dtype
+MEASURED = 8  # values of each field and dtype, since measuring all would slow the scan
+MOST_NUMBERS = 5000  # that are read from one value
 
-Shape = tuple[int, ...]
+Refusal = Literal[
+    "",
+    "none",
+    "unreadable",
+    "image",
+    "dataset",
+    "graph",
+    "objects",
+    "path",
+    "record",
+    "strides",
+    "byte order",
+    "grad",
+    "object",
+]
 _SCALARS = {bool: "bool", int: "int64", float: "float64", str: "text"}
 
 
@@ -31,31 +47,41 @@ class Outline(NamedTuple):
     type: str
     shape: Shape = ()
     dtype: str = ""  # for a Pillow image, its mode
-    refusal: str = ""  # why `default_collate` would not take it
+    refusal: Refusal = ""  # why `default_collate` would not take it
     parts: tuple[tuple[Hashable, "Outline"], ...] = ()
+    box_format: str = ""  # of torchvision's BoundingBoxes
 
     @property
     def is_array(self) -> bool:
         return self.kind in ("tensor", "array")
 
 
-class Range(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Range:
     """What the first few values of a field hold."""
 
-    low: float = 0
-    high: float = 0
-    is_whole: bool = True
+    minimum: float = 0
+    maximum: float = 0
+    are_whole: bool = True
     filled: float = 1  # the largest share of one value's numbers that are not 0
     levels: int = 0  # the most distinct numbers in one value
 
     def __or__(self, other: "Range") -> "Range":
-        ends = min(self.low, other.low), max(self.high, other.high)
-        most = max(self.filled, other.filled), max(self.levels, other.levels)
-        return Range(*ends, self.is_whole and other.is_whole, *most)
+        return Range(
+            minimum=min(self.minimum, other.minimum),
+            maximum=max(self.maximum, other.maximum),
+            are_whole=self.are_whole and other.are_whole,
+            filled=max(self.filled, other.filled),
+            levels=max(self.levels, other.levels),
+        )
 
     @property
     def reach(self) -> float:
-        return max(-self.low, self.high)
+        return max(-self.minimum, self.maximum)
+
+    @property
+    def is_from_0_to_1(self) -> bool:
+        return self.minimum >= 0 and self.maximum <= 1
 
 
 Measurements = list[tuple[tuple[FieldPath, str], Range]]
@@ -89,6 +115,10 @@ class Outliner:
             raise RecursionError(f"nests more than {DEEPEST} levels deep")
         else:
             outline = self._container(value, path, (*around, id(value)))
+        self._measure(value, outline, path)
+        return outline
+
+    def _measure(self, value: Any, outline: Outline, path: FieldPath) -> None:
         is_numbers = outline.dtype not in ("", "text") and outline.kind not in ("other", "image")
         is_numbers = is_numbers or outline.refusal == "objects"
         # A label of 7.5 is measured however late it comes, or a cast might cut it off.
@@ -97,7 +127,6 @@ class Outliner:
         if is_numbers and self._measured[sort] < MEASURED and all(outline.shape):
             self._measured[sort] += 1
             self.ranges.append(((path, outline.dtype), _range(value)))
-        return outline
 
     def _container(self, value: Any, path: FieldPath, inside: tuple[int, ...]) -> Outline:
         if isinstance(value, Mapping):
@@ -126,12 +155,15 @@ class Outliner:
                 return Outline("other", f"tensor of layout {value.layout}", refusal="object")
             box_format = getattr(getattr(value, "format", None), "name", "")
             name = f"{name} in {box_format}" if box_format else name
-            return Outline("tensor", name, tuple(value.shape), dtype, "grad" * value.requires_grad)
+            refusal: Refusal = "grad" if value.requires_grad else ""
+            return Outline(
+                "tensor", name, tuple(value.shape), dtype, refusal, box_format=box_format
+            )
         if self._refuses(np.zeros(1, value.dtype), value.dtype):
             refusal = "byte order" if not value.dtype.isnative else "objects"
             return Outline("other", f"array of {value.dtype}", value.shape, dtype, refusal)
         is_flipped = any(step < 0 or step % value.itemsize for step in value.strides)
-        return Outline("array", name, value.shape, dtype, "strides" * is_flipped)
+        return Outline("array", name, value.shape, dtype, "strides" if is_flipped else "")
 
     def _leaf(self, value: Any) -> Outline:
         name = type(value).__name__
@@ -144,14 +176,16 @@ class Outliner:
             return Outline("number" if dtype else "other", name, dtype=dtype)
         if isinstance(value, Image.Image):
             return Outline("image", "Pillow image", value.size[::-1], value.mode, "image")
-        refusals = {
+        refusals: dict[Refusal, bool] = {
             "path": isinstance(value, PathLike),
             "graph": type(value).__module__.startswith("torch_geometric"),
             "dataset": isinstance(value, Dataset) or hasattr(value, "column_names"),
             "objects": hasattr(value, "iloc"),  # a row of a pandas table
             "record": dataclasses.is_dataclass(value) and hasattr(value, "__dict__"),
         }
-        return Outline("other", name, refusal=next(filter(refusals.get, refusals), "object"))
+        return Outline(
+            "other", name, refusal=next((why for why in refusals if refusals[why]), "object")
+        )
 
     def _refuses(self, value: Any, variant: Hashable = None) -> bool:
         """Ask torch itself, once for each type, since users can teach it new ones."""
@@ -172,7 +206,7 @@ def dtype_name(value: Tensor | np.ndarray) -> str:
 def _range(value: Any) -> Range:
     try:
         flat = value.detach().reshape(-1) if isinstance(value, Tensor) else np.ravel(value)
-        some = np.array(flat[:: len(flat) // 5000 + 1].tolist(), dtype=float)
+        some = np.array(flat[:: len(flat) // MOST_NUMBERS + 1].tolist(), dtype=float)
         is_whole = bool((some == some.round()).all())
         return Range(some.min(), some.max(), is_whole, (some != 0).mean(), len(np.unique(some)))
     except (TypeError, ValueError, RuntimeError, OverflowError):  # complex, or with no data

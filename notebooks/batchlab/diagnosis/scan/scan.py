@@ -8,12 +8,12 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from batchlab.batching.collate import FieldPath
+from batchlab.diagnosis.field import Places
 from batchlab.diagnosis.scan.collate_probe import Behaviour, describe
 from batchlab.diagnosis.scan.loader import ENDLESS, Source
 from batchlab.diagnosis.scan.outline import Outline, Range
 from batchlab.diagnosis.scan.reader import Job, Observation, Reader, Result
 
-Places = list[int]  # samples, by their place in a scan
 # A bar appears only once a scan has turned out to be long.
 progress_bar = partial(tqdm, desc="Checking", unit=" samples", delay=1, leave=False)
 
@@ -24,7 +24,7 @@ class Scan:
         self.indices: list[Any] = []
         self.samples: list[Observation] = []
         self.errors: dict[int, str] = {}
-        self.ranges: dict[tuple[FieldPath, str], Range] = {}
+        self.ranges: dict[FieldPath, dict[str, Range]] = {}  # by field, then by dtype
         self.collated: list[tuple[Places, Behaviour]] = []
         self.failures: list[tuple[Places, str]] = []  # of the collate function
         self.planned: list[Places] = []  # the batches that the loader could make
@@ -51,13 +51,18 @@ class Scan:
                 self.samples.append(seen)
                 self.indices.append(index)
             batch += self.places([index])
-            self.errors |= {batch[-1]: seen.error} if seen.error else {}
-        for key, found in result.ranges:
-            self.ranges[key] = self.ranges.get(key, found) | found
-        self.undrawn |= set() if result.job.is_drawn else {*batch}
-        self.is_random |= result.is_random
-        self.collated += [(batch, result.behaviour)] * result.job.collate
-        self.failures += [(batch, result.behaviour.error)] * bool(result.behaviour.error)
+            if seen.error:
+                self.errors[batch[-1]] = seen.error
+        for (path, dtype), found in result.ranges:
+            known = self.ranges.setdefault(path, {})
+            known[dtype] = known.get(dtype, found) | found
+        self.is_random = self.is_random or result.is_random
+        if not result.job.is_drawn:
+            self.undrawn.update(batch)
+        if result.job.collate:
+            self.collated.append((batch, result.behaviour))
+        if result.behaviour.error:
+            self.failures.append((batch, result.behaviour.error))
 
     def can_reload(self, place: int) -> bool:
         return not self.source.is_stream or bool(self.samples[place].kept)

@@ -102,7 +102,7 @@ def _names_used(function: Any, owner: type, depth: int) -> set[str]:
         return set()  # a library's function names all that it can do, and not what it does here
     codes = [function.__code__, *(c for c in function.__code__.co_consts if type(c) is CodeType)]
     names = {name for code in codes for name in code.co_names}
-    called = [function.__globals__.get(name) or getattr(owner, name, None) for name in names]
+    called = [function.__globals__.get(name, getattr(owner, name, None)) for name in names]
     inner = [f for f in called if depth and not isinstance(f, ModuleType)]
     return names.union(*(_names_used(f, owner, depth - 1) for f in inner))
 

@@ -1,0 +1,125 @@
+"""Causes in the user's own collate function."""
+
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader
+
+from batchlab import fixes
+from batchlab.diagnosis import facts
+from batchlab.diagnosis.causes.cause import Cause, FieldCause, Options
+from batchlab.diagnosis.causes.examples import batch_of
+from batchlab.diagnosis.scan.collate_probe import explained
+from batchlab.errors.explain import RAGGED
+
+
+class CollateMisused(Cause):
+    name = "collate-fn"
+    fact: facts.CollateMisuse
+
+    def applies(self) -> bool:
+        return isinstance(self.fact, facts.CollateMisuse)
+
+    def message(self) -> str:
+        return f"collate_fn {self.fact.problem}"
+
+    def advice(self) -> str:
+        return "It should take a list of samples, and return the batch."
+
+    def fixes(self) -> Options:
+        """Only for a function that does nothing to a batch, so that nothing of it is lost."""
+        does_nothing = "not a function" in self.fact.problem or "tuple of one" in self.fact.problem
+        return [[fixes.DefaultCollate()]] if does_nothing else []
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(0, 1, collate_fn=zip())
+
+
+class CollateRaised(Cause):
+    name = "collate-fn"
+    fact: facts.CollateError
+
+    def applies(self) -> bool:
+        return isinstance(self.fact, facts.CollateError)
+
+    def message(self) -> str:
+        return f"collate_fn raised {self.fact.error}."
+
+    def advice(self) -> str:
+        return (
+            "It gets a list of samples: zip(*batch) regroups tuples by field. Try it on the "
+            "samples that are named here."
+        )
+
+    def fixes(self) -> Options:
+        called = getattr(getattr(self.source.collate.base, "__code__", None), "co_names", ["?"])
+        is_bare = {*called} <= {"zip", "torch", "stack", "list", "tuple"}
+        return [[fixes.DefaultCollate()]] if "to unpack" in self.fact.error and is_bare else []
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(0, 1, collate_fn=lambda batch: batch[5])
+
+
+class CollateRaisedAKnownError(CollateRaised):
+    def applies(self) -> bool:
+        return (
+            explained(self.fact.error).family in RAGGED or "positional argument" in self.fact.error
+        )
+
+    def advice(self) -> str:
+        return explained(self.fact.error).message
+
+    def lesson(self) -> str:
+        return explained(self.fact.error).lesson
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(0, 1, collate_fn=lambda batch, size: batch)
+
+
+class TextColumn(FieldCause):
+    name = "type"
+    section = "13_text_and_hugging_face.ipynb#The-text-column-that-was-left-in"
+
+    def applies(self) -> bool:
+        return isinstance(self.fact, facts.TextRefused)
+
+    def message(self) -> str:
+        return (
+            f"{self.at} is text, and the collate function makes a tensor of every field. "
+            "Padding is not the trouble."
+        )
+
+    def advice(self) -> str:
+        return f"Keep the collator, and remove that column: dataset.remove_columns([{self.key!r}])."
+
+    def fixes(self) -> Options:
+        return [[fixes.Remove(self.key)]] if isinstance(self.key, str) else []
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of({"x": 1, "text": "a"}, {"x": 2, "text": "b"}, collate_fn=_all_as_tensors)
+
+
+class LabelsAsText(TextColumn):
+    def applies(self) -> bool:
+        return self.role.name == "labels" or "label" in str(self.at)
+
+    def message(self) -> str:
+        return f"{self.at} is text, and the collate function makes a tensor of it."
+
+    def advice(self) -> str:
+        return "Map each label to a number."
+
+    def fixes(self) -> Options:
+        return []  # removing the column would leave nothing to learn
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of({"label": "cat"}, {"label": "dog"}, collate_fn=_all_as_tensors)
+
+
+def _all_as_tensors(rows: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
+    return {key: torch.tensor([row[key] for row in rows]) for key in rows[0]}

@@ -1,0 +1,109 @@
+"""Causes in which the number of objects differs."""
+
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader
+
+from batchlab import fixes
+from batchlab.diagnosis.causes import steps
+from batchlab.diagnosis.causes.axis import AxisCause
+from batchlab.diagnosis.causes.cause import Options
+from batchlab.diagnosis.causes.examples import batch_of, filled
+from batchlab.diagnosis.guesses import axes
+from batchlab.fixes.fields import field_at
+
+
+class ObjectCountsDiffer(AxisCause):
+    name = "count"
+
+    def applies(self) -> bool:
+        return self.meaning == "rows"
+
+    def message(self) -> str:
+        return (
+            f"{self.at} {self.probably}holds different numbers of objects: {self.shapes}. No "
+            "resize will help."
+        )
+
+    def advice(self) -> str:
+        return (
+            "Keep them in a list, or concatenate them with an index. For torchvision's "
+            "detectors, use a collate function that returns tuple(zip(*batch))."
+        )
+
+    def fixes(self) -> Options:
+        return steps.keep_objects_in_a_list(self)
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(filled(11, 4), filled(9, 4))
+
+
+class Graphs(ObjectCountsDiffer):
+    section = "15_beyond_photos.ipynb#Graphs"
+
+    def applies(self) -> bool:
+        return bool(self.fields.with_role("edges"))
+
+    def message(self) -> str:
+        return (
+            f"{self.at} has a size for each graph: {self.shapes}. Zeros would be edges to node 0."
+        )
+
+    def advice(self) -> str:
+        return (
+            "Concatenate the graphs and shift their node numbers, as torch_geometric's "
+            "DataLoader does."
+        )
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(*({"edge_index": torch.ones(2, count).long()} for count in (5, 18)))
+
+
+class ImagePatches(ObjectCountsDiffer):
+    section = "15_beyond_photos.ipynb#Image-patches"
+
+    def applies(self) -> bool:
+        return self.role.name == "patches"
+
+    def message(self) -> str:
+        return f"{self.at} has a row for each image patch: {self.shapes}."
+
+    def advice(self) -> str:
+        return "Concatenate the rows, and the grids too, as the model's processor does for a batch."
+
+    def fixes(self) -> Options:
+        joined = [self.at, *self.fields.with_role("grid")]
+        return [[fixes.Concatenate(field_at(field.path)) for field in joined]]
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(
+            *(
+                {"pixel_values": filled(4 * n, 96), "grid": torch.tensor([[1, 4, n]])}
+                for n in (4, 6)
+            )
+        )
+
+
+class OneHotOfSomeClasses(ObjectCountsDiffer):
+    def applies(self) -> bool:
+        return self.is_only_ragged_field and axes.may_be_one_hot(self.fact, self.role)
+
+    def message(self) -> str:
+        return f"{self.at} differs in length: {self.shapes}. It holds only zeros and ones."
+
+    def advice(self) -> str:
+        return (
+            "If it is one-hot, give it a place for every class, as one_hot's num_classes "
+            "does. If it has a value for each object, keep it in a list."
+        )
+
+    def fixes(self) -> Options:
+        return []
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(torch.eye(2)[-1], torch.eye(3)[-1])
