@@ -69,7 +69,7 @@ def growth() -> None:
     runs = {str(n): partial(diagnose, Ragged(n), progress=False) for n in (10_000, 100_000)}
     times = best_times(runs, rounds=3)
     tracemalloc.start()
-    runs["100000"]()
+    runs["100000"](isolate=False)  # tracemalloc does not see into a child process
     each = tracemalloc.get_traced_memory()[1] / 100_000
     row = [f"{times['100000'] / times['10000']:.1f}", f"{each:,.0f}"]
     table(["Time, 100,000 samples ÷ 10,000", "Peak bytes a sample"], [row])

@@ -34,7 +34,7 @@ def looked_up(monkeypatch):
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
 def test_its_example_gets_it(kind, looked_up):
     assert {"applies", "example"} <= vars(kind).keys() and kind.name in CAUSES
-    report = diagnose(kind.example())
+    report = diagnose(kind.example(), isolate=False)  # in this process, where it is watched
     [own, *_] = [found for found in looked_up if type(found) is kind and not found.survey.steps]
     assert own.message().endswith(".") and own.advice().endswith(".")
     assert leads_somewhere(*own.lesson().split("#"))
@@ -47,5 +47,5 @@ def test_its_example_gets_it(kind, looked_up):
 def test_no_case_depends_on_the_order_of_the_causes(looked_up):
     for module in (loader_cases, more_loader_cases, fix_cases, more_fix_cases, loop_cases):
         for case in module.CASES:
-            diagnose(case.make())
+            diagnose(case.make(), isolate=False)
     assert len(looked_up) > 200

@@ -241,3 +241,82 @@ def test_gradients_are_compared_where_the_outputs_agree(finish, said):
 def test_gradients_that_cannot_be_compared_are_refused(finish, said):
     with pytest.raises(ValueError, match=said):
         checked(Masked(finish), gradients=True)
+
+
+def photos():
+    torch.manual_seed(0)
+    return [torch.randn(3, *size) for size in [(16, 24), (32, 16), (24, 40)]]
+
+
+def padded(batch):
+    return pad(batch, (1, 2)).data
+
+
+class PatchTokens(nn.Module):
+    def __init__(self, finish):
+        super().__init__()
+        self.patches, self.finish = nn.Conv2d(3, 6, 8, stride=8), finish
+
+    def forward(self, images):
+        return self.finish(self.patches(images).flatten(2).transpose(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("finish", "ok"),
+    [
+        (lambda tokens: tokens, True),
+        (
+            lambda tokens: torch.cat([torch.ones_like(tokens[:, :1]), tokens], 1).transpose(0, 1),
+            True,
+        ),
+        (lambda tokens: tokens - tokens.mean(1, keepdim=True), False),
+        (lambda tokens: tokens + torch.arange(tokens.shape[1]).view(-1, 1) / 10, False),
+    ],
+    ids=["as they are", "after a class token", "less their mean", "with positions"],
+)
+def test_patch_tokens_of_a_padded_grid_are_lined_up(finish, ok):
+    assert check_batching(PatchTokens(finish), photos(), padded, gradients=True).ok == ok
+
+
+def test_tokens_in_another_order_are_refused_and_the_way_out_works():
+    model = PatchTokens(lambda tokens: tokens.roll(1, 1))
+    with pytest.raises(ValueError, match=r"cannot line up.*return a list"):
+        check_batching(model, photos(), padded)
+
+    def forward(batch):
+        grids = model(batch.data).roll(-1, 1).unflatten(1, (batch.data.shape[2] // 8, -1))
+        return [grid[:h, :w] for grid, (h, w) in zip(grids, batch.sizes // 8)]
+
+    assert check_batching(model, photos(), lambda batch: pad(batch, (1, 2)), forward=forward).ok
+
+
+def test_dinov2_is_blamed_for_its_positions_and_not_its_patches():
+    config = transformers.Dinov2Config(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=32, patch_size=8
+    )
+    result = check_batching(transformers.Dinov2Model(config).eval(), photos(), padded)
+    assert result.layer == "embeddings" and "position embeddings" in result.message
+
+
+@pytest.mark.parametrize("has_mask", [False, True])
+def test_a_collate_function_that_normalises_after_padding_gets_the_blame(has_mask):
+    extractor = transformers.Wav2Vec2FeatureExtractor(return_attention_mask=has_mask)
+
+    def collate(clips):
+        return extractor(clips, sampling_rate=16000, padding=True, return_tensors="pt").input_values
+
+    clips = [torch.randn(length).numpy() for length in (200, 500, 320)]
+    model = nn.Sequential(nn.Unflatten(1, (1, -1)), nn.Conv1d(1, 4, 10, stride=10))
+    result = check_batching(model, clips, collate)
+    assert result.ok == has_mask
+    assert has_mask or "The collate function" in result.message
+
+
+@pytest.mark.skipif(not torch.accelerator.is_available(), reason="needs a GPU")
+def test_a_draw_on_the_models_device_is_seen_and_undone():
+    device = torch.accelerator.current_accelerator()
+    model = nn.Sequential(nn.Linear(4, 4), nn.Dropout(1e-6)).to(device)
+    before = torch.get_device_module(device).get_rng_state()
+    result = check_batching(model, list(torch.ones(3, 4, device=device)), torch.stack)
+    assert result.layer == "1"
+    assert torch.equal(before, torch.get_device_module(device).get_rng_state())

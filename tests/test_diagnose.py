@@ -19,7 +19,6 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from batchlab import BucketBatchSampler, diagnose
-from fix_cases import tensors
 from loader_cases import Samples, keep_separate
 from more_loader_cases import stack_images
 
@@ -113,7 +112,9 @@ def test_each_sample_of_a_sound_loader_is_loaded_once_and_let_go(collate):
         peak = max(peak, len(alive))
         return image, index
 
-    diagnose(DataLoader(Samples(range(100), load), 4, shuffle=True, collate_fn=collate))
+    diagnose(
+        DataLoader(Samples(range(100), load), 4, shuffle=True, collate_fn=collate), isolate=False
+    )
     assert sorted(loads) == list(range(100))
     assert peak <= 8
 
@@ -196,13 +197,15 @@ def test_files_are_named_through_wrappers_and_ignored_rotation_is_noticed(tmp_pa
     for index in range(6):
         exif = Image.Exif()
         exif[ExifTags.Base.Orientation] = {4: 6, 5: 3}.get(index, 1)
-        Image.new("L" if index == 2 else "RGB", (20, 12)).save(
-            tmp_path / f"é/{index}.JPG", exif=exif
-        )
-    square = v2.Compose([v2.Resize((8, 8)), v2.ToImage()])
+        pixels = np.random.default_rng(index).integers(0, 255, (3, 5), np.uint8)
+        photo = Image.fromarray(pixels).resize((80, 48), Image.Resampling.BILINEAR)
+        photo.convert("L" if index == 2 else "RGB").save(tmp_path / f"é/{index}.JPG", exif=exif)
+    square = v2.Compose([v2.Resize((32, 32)), v2.ToImage()])
     stored = ImageFolder(tmp_path, square, loader=open_as_stored)
 
-    report = diagnose(ConcatDataset([[(GOOD.byte(), 0)], Subset(stored, [5, 2, 4, 0])]))
+    report = diagnose(
+        ConcatDataset([[(torch.zeros(3, 32, 32).byte(), 0)], Subset(stored, [5, 2, 4, 0])])
+    )
     assert summary(report.findings) == [("channels", (0,), (2,))]
     assert report.findings[0].files == (str(tmp_path / "é/2.JPG"),)
     assert summary(report.warnings) == [("orientation", None, (1, 3))]
@@ -293,7 +296,7 @@ def test_the_first_fault_of_a_long_scan_is_shown_at_once(capsys):
         )
         return GREY if index == 2 else GOOD
 
-    diagnose(Samples(range(70), load))
+    diagnose(Samples(range(70), load), isolate=False)
     assert shown_at == [4]
 
 
@@ -434,7 +437,7 @@ def test_a_collate_function_that_takes_lengths_from_a_field_is_not_fed_a_stand_i
 def test_a_stream_with_workers_and_no_length():
     stream = Stream(lambda: (torch.ones(20 + n, 2, 9) for n in range(8)))
     fixed = diagnose(DataLoader(stream, 4, num_workers=1)).fixed_loader()
-    assert [len(x) for batch in fixed for x in tensors(batch)] == list(range(20, 28))
+    assert [int(x.sum()) // 18 for batch in fixed for x in batch] == list(range(20, 28))
 
 
 @pytest.mark.parametrize(
@@ -447,8 +450,8 @@ def test_a_photo_is_not_resized_beside_a_field_of_unknown_meaning(other):
     samples = [(torch.rand(3, *size), other(size)) for size in sizes]
     [batch] = diagnose(DataLoader(samples, 4)).fixed_loader()
     for field in (0, 1):
-        found = batch[field].unpad() if hasattr(batch[field], "unpad") else list(batch[field])
-        torch.testing.assert_close(found, [sample[field] for sample in samples])
+        for row, sample in zip(batch[field], samples, strict=True):
+            assert torch.equal(row[tuple(map(slice, sample[field].shape))], sample[field])
 
 
 def test_no_band_and_no_digit_is_lost():

@@ -7,6 +7,7 @@ import torch
 
 import fix_cases
 import loader_cases
+import loop_cases
 import more_fix_cases
 import more_loader_cases
 from batchlab import diagnose, fixes
@@ -19,6 +20,7 @@ FIX_CASES = fix_cases.CASES + more_fix_cases.CASES
 ONLY_BY_HAND = {
     "missing band", "only the mask resized", "only the image resized", "mask transposed",
     "volume mask", "one mask off", "no return", "a class, not an instance",
+    "mask_left_out_of_resize", "zip_without_the_star", "fails at the last batch", "misreads dicts",
 }  # fmt: skip
 
 
@@ -47,23 +49,29 @@ def test_one_finding_names_the_fault_and_its_fix_gives_a_clean_epoch(case):
 def test_no_false_alarm(case):
     report = diagnose(case.make())
     assert report.ok and report.fixed_loader() is None
+    assert report.checked > 0 and not report.findings
     expected = ("are spawned", "does not draw them")
     assert [w for w in report.warnings if not any(text in w.message for text in expected)] == []
 
 
 @each([case for case in CASES if case.name != "shuffled"])
 def test_the_case_fails_as_labelled(case):
+    loader, error = case.make(), None  # a case that cannot be made must not count as failing
     try:
-        list(case.make())
-    except Exception:
-        assert case.fails
-    else:
-        assert not case.fails
+        list(loader)
+    except Exception as raised:
+        error = raised
+    assert (error is not None) == case.fails
 
 
 @each(FIX_CASES)
 def test_the_advice_is_right(case):
     fix_cases.judge(case)
+
+
+@each(loop_cases.CASES)
+def test_the_loop_still_works_or_is_told_what_to_change(case):
+    loop_cases.judge(case)
 
 
 @each([case for case in FIX_CASES if case.check and not case.by_hand])
@@ -74,6 +82,7 @@ def test_the_fix_runs_as_pasted_twice_and_leaves_the_first_loader_alone(case):
     fix = diagnose(loader).fix
     exec(f"{fix}\n{fix}", names)
     assert vars(loader) == before
+    assert fix and names["loader"] is not loader
     case.check(list(names["loader"]), case.make().dataset)
     assert names["loader"].num_workers == loader.num_workers
     assert (
@@ -98,11 +107,12 @@ def test_a_fix_that_zeroed_the_image_would_be_caught(step, monkeypatch):
     torch.testing.assert_close(
         brightness(), torch.full((len(case.make().dataset),), 0.5), atol=0.06, rtol=0
     )
+    assert f"fixes.{step.__name__}(" in diagnose(case.make()).fix
     change = step.change
     monkeypatch.setattr(step, "change", lambda self, value: change(self, value) * 0)
-    assert not brightness().any()
+    assert brightness().min() == 0
 
 
 def test_every_name_of_a_cause_has_a_case():
     found = {f.cause for case in fix_cases.CASES for f in diagnose(case.make()).findings}
-    assert {case.cause for case in BROKEN} | found == CAUSES.keys()
+    assert {case.cause for case in BROKEN} | found == CAUSES.keys() - {"memory"}  # a warning

@@ -27,7 +27,7 @@ def test_links_lead_somewhere(page):
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/batching.md", "docs/diagnosis.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/batching.md"])
 def test_the_example_runs(name, tmp_path, capsys):
     paths = [tmp_path / f"{side}.png" for side in (9, 12, 20)]
     for path in paths:
@@ -39,6 +39,17 @@ def test_the_example_runs(name, tmp_path, capsys):
     for code in examples:
         exec(code, {"paths": paths, "dataset": dataset, "loader": DataLoader(dataset, 2)})
         assert "3, 30, 20]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["diagnosis.md", "adding-a-cause.md"])
+@pytest.mark.slow
+def test_each_example_prints_what_the_page_shows(name):
+    text = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", text, re.DOTALL)
+    assert len(examples) == text.count("```python") > 0
+    script = "\n".join(code for code, _ in examples)  # in a process: it may define a cause
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == "".join(shown for _, shown in examples)
 
 
 def test_each_plan_adds_up_from_the_lessons_own_minutes():

@@ -13,8 +13,9 @@ from torch.utils.data import DataLoader
 
 from batchlab import explain
 from batchlab.cli import main
-from batchlab.errors.known_errors import COLLATING, KNOWN_ERRORS
+from batchlab.errors.known_errors import KNOWN_ERRORS
 from lesson_faults import leads_somewhere
+from tools.site_errors import CODE, SNIPPETS, index
 from tools.taught import lesson
 
 MESSAGES = json.loads(Path(__file__).with_name("messages.json").read_text(encoding="utf-8"))
@@ -30,6 +31,23 @@ PASTED = {
     "a rank's log": lambda text: "[rank0]: " + text.replace("\n", "\n[rank0]: "),
     "in a question": lambda text: f"Hi, I get this:\n```\n{text}\n```\nAny ideas?",
 }
+FRAMES = {
+    "collating": 'File "collate.py", line 1, in collate\n',
+    "loading": 'File "data.py", line 1, in __getitem__\n',
+    "loss": 'File "functional.py", line 1, in mse_loss\n',
+    "elsewhere": 'File "C:\\my nets\\net.py", line 7, in forward\n',
+    "script": 'Cell In[3], line 5, in evaluate(model)\n File "train.py", line 3, in main\n',
+}
+STACK = KNOWN_ERRORS[0].example
+WARNINGS = [
+    "/lib/torch/utils/data/dataloader.py:558: UserWarning: This DataLoader will create 8 workers\n"
+    "  warnings.warn(_create_warning_msg(\n",
+    "/lib/data_collator.py:657: UserWarning: Creating a tensor from a list is slow\n"
+    '  batch["labels"] = torch.tensor(batch["labels"])\n',
+    "[WARNING|data_collator.py:12] Please activate truncation and/or padding\n",
+    "W0101 torch._dynamo hit config.recompile_limit (8)\n",
+    f'Traceback (most recent call last):\n  File "collate.py", line 1, in collate\n{STACK}\n',
+]
 
 
 def family(error):
@@ -45,7 +63,7 @@ def test_every_message_however_it_is_pasted(way):
 
 @pytest.mark.parametrize("wording", KNOWN_ERRORS, ids=lambda wording: wording.anchor)
 def test_each_wording_explains_its_own_example(wording):
-    frames = 'File "collate.py", line 1, in collate\n' if wording.places == COLLATING else ""
+    frames = "" if "unknown" in wording.places else FRAMES[wording.places[0]]
     explanation = explain(frames + wording.example)
     assert explanation.message.startswith(wording.meaning)
     assert leads_somewhere(*wording.lesson.split("#"))
@@ -81,6 +99,8 @@ def test_errors_as_this_torch_raises_them(samples, expected, workers):
         ([3, 375, 500], [3, 500, 375], "upright", "Upright"),
         ([3, 440, 640], [3, 634, 680], "axis 1 (the height) and axis 2", "Squash"),
         ([24, 24, 3], [24, 24, 4], "axis 2 (the channels)", "channels"),
+        ([224, 224, 3], [224, 224], "grey image", "channels"),
+        ([90, 60], [3, 224, 224], "grey image", "channels"),
         ([3, 24, 24], [24, 24, 3], "another order", "Width-first"),
         ([11, 4], [9, 4], "boxes", "Three-layouts"),
         ([1, 1, 5], [1, 5, 5], "boxes", "Three-layouts"),
@@ -211,3 +231,70 @@ def test_the_section_is_a_link(monkeypatch):
     assert 'href="06_custom_collate.ipynb#Three-broken-versions"' in explanation._repr_html_()
     monkeypatch.setenv("BATCHLAB_SITE", "https://example.org/course/")
     assert "https://example.org/course/notebooks/06_custom_collate.html#Three" in str(explanation)
+
+
+@pytest.mark.parametrize("noise", WARNINGS)
+def test_the_last_error_alone_decides(noise):
+    header = 'Traceback (most recent call last):\n  File "train.py", line 9, in main\n'
+    for last in ["KeyError: 'age'", "ValueError: no", *(m["text"] for m in MESSAGES)]:
+        if re.search(r"^\w*Error: ", last, re.M):
+            for text in (last, header + last):
+                assert explain(f"{noise}step 1\n{text}") == explain(text), text
+
+
+def test_a_stack_error_in_a_model_says_where():
+    class Net(torch.nn.Module):
+        def forward(self, x):
+            return torch.stack([x, x[1:]])
+
+    with pytest.raises(RuntimeError) as caught:
+        Net()(torch.ones(3, 8, 8))
+    said = explain(caught.value).message
+    assert "not at fault" in said and re.search(r"in forward, at line \d+ of test_explain.py", said)
+    assert "in main, at line 3 of train.py" in explain(FRAMES["script"] + STACK).message
+
+
+@pytest.mark.filterwarnings("ignore:Using a target size")
+@pytest.mark.parametrize(
+    ("run", "is_a_stride"),
+    [
+        (lambda: torch.nn.MSELoss()(torch.ones(32, 10), torch.ones(32)), False),
+        (lambda: torch.nn.L1Loss()(torch.ones(2, 1, 8, 8), torch.ones(2, 1, 8, 9)), False),
+        (lambda: torch.ones(96) == torch.ones(100), False),
+        (lambda: torch.ones(1, 4, 44, 44) + torch.ones(1, 4, 45, 45), True),
+    ],
+)
+def test_only_sides_that_differ_outside_a_loss_suggest_a_stride(run, is_a_stride):
+    with pytest.raises(RuntimeError) as caught:
+        run()
+    said = explain(caught.value).message
+    assert ("stride" in said, "probably not batching" in said) == (is_a_stride, not is_a_stride)
+
+
+@pytest.mark.parametrize(
+    ("got", "section"),
+    [("375 and 500 in dimension 2", "Squash"), ("3 and 1 in dimension 1", "channels")],
+)
+def test_the_old_wording_leads_to_its_fix(got, section):
+    found = explain(f"Sizes of tensors must match except in dimension 0. Got {got}")
+    assert section in found.lesson and found.lesson in CODE
+
+
+def test_the_index_has_each_heading_once_and_each_error():
+    headings = re.findall("^## .*", index(), re.M)
+    assert len(headings) == len(set(headings))
+    assert all(f"({known.anchor})=" in index() for known in KNOWN_ERRORS)
+
+
+@pytest.mark.parametrize("name", sorted(set(CODE.values())))
+def test_the_code_of_each_answer_runs_by_itself(name, capsys):
+    printed = {
+        "count_shapes": "(3, 32, 40) in 1 samples, such as [2]",
+        "resize": "[2, 3, 224, 224]",
+        "pad_images": "[2, 3, 52, 45]) tensor([1350, 1976])",
+        "pad_sequences": "[2, 30, 13]) tensor([18, 30])",
+        "keep_boxes_in_a_list": "[[2, 4], [0, 4]]",
+    }
+    exec((SNIPPETS / f"{name}.py").read_text(encoding="utf-8"), {})
+    assert printed[name] in capsys.readouterr().out
+    assert all(leads_somewhere(*section.split("#")) for section in CODE)

@@ -42,7 +42,7 @@ def both(folder, source, *arguments):
 )
 def test_a_failing_loader_gets_its_report(tmp_path, workers, call):
     added = both(tmp_path, f"{LOADER.format(workers=workers)}    {call}", "--help", "--", "-x")
-    assert "Fault 1: channels" in added and "Samples: 6" in added
+    assert "Fault 1: channels" in added and "Sample indices: 6" in added
 
 
 @pytest.mark.parametrize("source", ["print(__name__)", "raise SystemExit('no')", "1 / 0", "def ("])
@@ -52,3 +52,30 @@ def test_any_other_script_runs_as_under_python(tmp_path, source):
 
 def test_a_known_error_from_outside_a_loader_is_explained(tmp_path):
     assert "list-to-device" in both(tmp_path, "[].to('cpu')")
+
+
+@pytest.mark.parametrize(
+    ("before", "argument"),
+    [
+        ("", "multiprocessing_context='spawn'"),
+        ("torch.multiprocessing.set_start_method('spawn')", ""),
+    ],
+)
+def test_a_pickling_error_under_spawn_is_the_fault(tmp_path, before, argument):
+    (tmp_path / "train.py").write_text(
+        f"import torch\nif __name__ == '__main__':\n    {before}\n    list(torch.utils.data."
+        f"DataLoader([1, 2], 2, num_workers=1, collate_fn=lambda b: sum(b), {argument}))"
+    )
+    command = [sys.executable, "-m", "batchlab", "run", tmp_path / "train.py"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "Fault 1" in said and "PicklingError" in said.partition("Fault 1")[2]
+
+
+def test_a_stack_error_in_the_model_is_not_put_down_to_the_samples(tmp_path):
+    source = (
+        "import torch\nclass Net(torch.nn.Module):\n    def forward(self, x):\n"
+        "        return torch.stack([x, x[1:]])\n"
+        "for batch in torch.utils.data.DataLoader(range(8), 4):\n    Net()(batch)"
+    )
+    said = " ".join(both(tmp_path, source).split())
+    assert "not at fault" in said and "in forward, at line 4 of my train.py" in said

@@ -17,7 +17,7 @@ from batchlab import explain
 from batchlab.diagnosis.causes import CAUSES
 from batchlab.errors.known_errors import KNOWN_ERRORS
 from recipe_files import RECIPES
-from test_explain import MESSAGES, PASTED
+from test_explain import FRAMES, MESSAGES, PASTED, WARNINGS
 from tools import LESSONS
 from tools.site import build
 
@@ -139,7 +139,7 @@ def test_search_finds_words_and_hands_errors_to_the_box(site, served, page, is_s
         + "RuntimeError: Trying to resize storage that is not resizable <img src=x>"
     )
     box.press("Enter")
-    expect(page.locator("#answer pre")).to_contain_text("DataLoader")
+    expect(page.locator("#answer pre")).to_contain_text("Put your own dataset here")
     assert "zebras" not in page.url and not page.locator("#answer img").count()
     page.locator("#answer a").click()
     expect(page.locator("h2", has_text="The same fault in disguise")).to_be_in_viewport()
@@ -147,11 +147,12 @@ def test_search_finds_words_and_hands_errors_to_the_box(site, served, page, is_s
 
 def test_the_box_answers_as_explain_does(site, page):
     texts = [way(message["text"]) for message in MESSAGES for way in PASTED.values()]
-    frames = ["", 'File "train.py", line 3 ', "in default_collate "]
+    texts += [noise + message["text"] for message in MESSAGES for noise in WARNINGS]
+    frames = ["", *FRAMES.values()]
     texts += [frame + wording.example for wording in KNOWN_ERRORS for frame in frames]
     rng = random.Random(0)
-    for _ in range(3000):
-        sides = [0, 1, 2, 3, 3, 4, 8, 32, 300]
+    for _ in range(9000):
+        sides = [0, 1, 2, 3, 3, 4, 6, 8, 13, 32, 70, 300]
         a = rng.choices(sides, k=rng.randint(0, 5))
         b = [rng.choice([side, side, rng.choice(sides)]) for side in a]
         b = rng.choice([b, b, b, rng.sample(a, len(a)), b[1:]])
@@ -166,6 +167,21 @@ def test_the_box_answers_as_explain_does(site, page):
     put = "(box, text) => { box.value = text; box.dispatchEvent(new InputEvent('input')) }"
     page.locator("#pasted-error").evaluate(put, "step 1\n" * 2000 + KNOWN_ERRORS[0].example)
     expect(page.locator("#answer")).to_contain_text(explain(KNOWN_ERRORS[0].example).message)
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_the_answers_code_copies_and_back_keeps_the_answer(site, served, page, is_served):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(f"{served if is_served else site.as_uri()}/index.html")
+    page.locator("#pasted-error").fill(KNOWN_ERRORS[0].example)
+    page.get_by_text("Copy the code").click()
+    expect(page.locator("#answer button")).to_have_text("Copied")
+    exec(page.evaluate("navigator.clipboard.readText()"), names := {})
+    assert names["batch"].shape == (2, 3, 224, 224)
+    page.locator("#answer a").click()
+    page.wait_for_url(re.compile("03_resize"))
+    page.go_back()
+    expect(page.locator("#answer a")).to_be_visible()
 
 
 def test_on_a_phone_a_paste_brings_its_answer_into_view(site, page):

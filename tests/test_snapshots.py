@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 def snapshot(case):
     torch.manual_seed(0)
-    roles = {"roles": case.roles} if getattr(case, "roles", None) and False else {}
+    roles = {"roles": case.roles} if getattr(case, "roles", None) else {}
     report = diagnose(case.make(), progress=False, **roles)
     fields = [finding.field for finding in report.findings + report.warnings]
     text = f"=== {getattr(case, 'name', None) or case.make.__name__} {fields}\n{report}\n"

@@ -2,21 +2,42 @@
 
 import json
 import re
-from itertools import groupby
 
-from batchlab.errors import readings as shapes
-from batchlab.errors.explain import PATTERNS
-from batchlab.errors.known_errors import COLLATING, FAMILIES, KNOWN_ERRORS
-from tools import ROOT, links
+from batchlab.errors import readings, shapes
+from batchlab.errors.explain import TWO_SHAPES
+from batchlab.errors.known_errors import FAMILIES, KNOWN_ERRORS
+from batchlab.errors.pasted import PATTERNS
+from tools import ROOT
+
+SNIPPETS = ROOT / "docs/site/snippets"
+# The code that the box shows with an answer, by the answer's section. It needs only torch.
+CODE = {
+    "01_reproduce_the_errors.ipynb#Tally-every-shape": "count_shapes",
+    "01_reproduce_the_errors.ipynb#The-same-fault-in-disguise": "count_shapes",
+    "03_resize.ipynb#A-resize-cannot-mend-channels": "resize",
+    "03_resize.ipynb#Normalize-fails-on-one-file": "resize",
+    "03_resize.ipynb#One-number-sets-only-the-shorter-side": "resize",
+    "03_resize.ipynb#Squash-or-letterbox": "resize",
+    "03_resize.ipynb#Upright-photos-and-EXIF-rotation": "resize",
+    "05_padding.ipynb#Pad-to-the-batch": "pad_images",
+    "06_custom_collate.ipynb#A-complete-target-builder": "keep_boxes_in_a_list",
+    "06_custom_collate.ipynb#A-list-has-no-to-method": "keep_boxes_in_a_list",
+    "06_custom_collate.ipynb#Three-layouts-for-boxes": "keep_boxes_in_a_list",
+    "08_sequences.ipynb#Return-the-lengths-and-a-mask": "pad_sequences",
+    "15_beyond_photos.ipynb#An-empty-sample-is-a-bug": "count_shapes",
+    "15_beyond_photos.ipynb#Spectrograms-and-transcripts": "pad_sequences",
+}
+ONLY_FROM = {"collating": "a collate function", "loading": "a dataset", "loss": "a model or a loss"}
 
 
 def index() -> str:
     blocks = []
-    for family, wordings in groupby(KNOWN_ERRORS, key=lambda wording: wording.family):
-        blocks.append(f"## {FAMILIES[family]}")
-        for wording in wordings:
+    for family, title in FAMILIES.items():
+        blocks.append(f"## {title}")
+        for wording in (known for known in KNOWN_ERRORS if known.family == family):
             file, _, anchor = wording.lesson.partition("#")
-            only = "If it comes from a collate function: " * (wording.places == COLLATING)
+            needs_a_traceback = "unknown" not in wording.places
+            only = f"If it comes from {ONLY_FROM[wording.places[0]]}: " if needs_a_traceback else ""
             meaning = only + re.sub(r"([_*<\[\]])", r"\\\1", wording.meaning)
             blocks += [
                 f"({wording.anchor})=\n```text\n{wording.example}\n```",
@@ -27,27 +48,14 @@ def index() -> str:
 
 
 def table() -> str:
-    sections = [reading.lesson for reading in shapes.READINGS.values()]
-    for known in KNOWN_ERRORS:
-        sections += [known.lesson, *(section for _, _, section in known.details if section)]
+    numbers = {name: value for name, value in vars(shapes).items() if name.isupper()}
     content = {
         "patterns": PATTERNS,
+        "twoShapes": TWO_SHAPES,
+        "numbers": numbers,
         "errors": [known._asdict() for known in KNOWN_ERRORS],
-        "readings": shapes.READINGS,
-        "orShortBatch": shapes.OR_SHORT_BATCH,
-        "code": {section: _code(section) for section in sections},
+        "readings": readings.READINGS,
+        "orShortBatch": readings.OR_SHORT_BATCH,
+        "code": {key: (SNIPPETS / f"{name}.py").read_text("utf-8") for key, name in CODE.items()},
     }
     return f"const TABLE = {json.dumps(content)};\n"
-
-
-def _code(section: str) -> str:
-    """The section's code cells, without those that only draw, or that show the error again."""
-    file, anchor = section.split("#")
-    found, heading = [], ""
-    for cell in links.load(ROOT / "notebooks" / file)["cells"]:
-        source = "".join(cell["source"])
-        if cell["cell_type"] == "markdown" and (title := re.match("#+ (.+)", source)):
-            heading = links.heading_anchor(title[1])
-        elif cell["cell_type"] == "code" and heading == anchor and not source.startswith("show"):
-            found.append(source)
-    return "\n\n".join([code for code in found if "expect_error" not in code] or found)

@@ -6,7 +6,7 @@ from sphinx.application import Sphinx
 project = "batchlab"
 html_title = "When a batch will not stack"
 extensions = ["myst_nb", "sphinx_copybutton"]
-exclude_patterns = ["extra"]
+exclude_patterns = ["extra", "snippets"]
 
 nb_execution_mode = "off"
 nb_code_prompt_show = "Show the set-up cell"
@@ -29,7 +29,14 @@ html_context = {"default_mode": "auto"}
 html_static_path = ["static"]
 html_extra_path = ["extra"]
 html_css_files = ["site.css"]
-html_js_files = ["errors-table.js", "explain.js", "answer-box.js", "reading.js"]
+html_js_files = [
+    "errors-table.js",
+    "shapes.js",
+    "pasted.js",
+    "explain.js",
+    "answer-box.js",
+    "reading.js",
+]
 html_copy_source = False
 html_show_search_summary = False  # a page from file:// may not fetch the others
 html_use_index = False

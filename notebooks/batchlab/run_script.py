@@ -43,7 +43,9 @@ def _report(error: BaseException) -> None:
             is_gone = first and first.cause == "load-error" and len(first.indices) == report.checked
             if known and is_gone:
                 print("No sample loads any more: has the script closed its files?", file=sys.stderr)
-            print(known if known and is_gone else report, file=sys.stderr)
+            elif report.ok:
+                print("The loader raised this error, but did not fail again.", file=sys.stderr)
+            print(known if known and (is_gone or report.ok) else report, file=sys.stderr)
         elif explanation := explain(error):
             print(f"\nbatchlab: no loader raised this.\n{explanation}", file=sys.stderr)
     except Exception as other:  # it must not change the script's exit status
@@ -51,13 +53,15 @@ def _report(error: BaseException) -> None:
 
 
 def _failing_loader(error: BaseException | None) -> Any:
-    """A loader like the innermost one that raised, of which only the iterator may be left."""
+    """The innermost loader that raised, or one like it if only its iterator is left."""
     module, seen = sys.modules.get("torch.utils.data.dataloader"), []
     while module and error and error not in seen:
-        owners = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
-        for batches in reversed(owners):
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            batches, loader = frame.f_locals.get("self"), frame.f_locals.get("loader")
             if isinstance(batches, module._BaseDataLoaderIter):
-                return _rebuilt(module.DataLoader, batches)
+                # While its workers start, the iterator is still being given its loader.
+                is_at_hand = isinstance(loader, module.DataLoader)
+                return loader if is_at_hand else _rebuilt(module.DataLoader, batches)
         seen.append(error)
         error = error.__cause__ or error.__context__
     return None

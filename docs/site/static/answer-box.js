@@ -12,8 +12,15 @@ document.addEventListener("DOMContentLoaded", () => {
       parts.push(make("p", { textContent: found.message }));
       parts.push(make("a", { href: `notebooks/${file}.html#${anchor}`, textContent }));
       if (TABLE.code[found.lesson]) {
-        parts.push(make("p", { textContent: "That section's code, on the lesson's own data:" }));
-        parts.push(make("pre", { textContent: TABLE.code[found.lesson], tabIndex: 0 }));
+        const code = TABLE.code[found.lesson];
+        const button = make("button", { type: "button", textContent: "Copy the code" });
+        button.addEventListener("click", async () => {
+          await navigator.clipboard.writeText(code);
+          button.textContent = "Copied";
+        });
+        const line = make("p", { className: "badges", textContent: "An example that runs as it is: " });
+        line.append(button);
+        parts.push(line, make("pre", { textContent: code, tabIndex: 0 }));
       }
     } else if (box.value.trim()) {
       const textContent = "This is not a batching error that the course knows. Try the whole traceback.";
@@ -43,4 +50,5 @@ document.addEventListener("DOMContentLoaded", () => {
     if (event.inputType === "insertFromPaste") box.scrollIntoView();
   });
   answer();
+  addEventListener("pageshow", answer); // after Back, the browser refills the box later than this
 });

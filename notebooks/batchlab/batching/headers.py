@@ -20,6 +20,10 @@ class Header(NamedTuple):
     orientation: int  # the EXIF tag that Pillow leaves to be applied: 1 is upright
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
     def upright_size(self) -> tuple[int, int]:
         return (self.width, self.height) if self.orientation >= 5 else (self.height, self.width)
 
@@ -58,5 +62,5 @@ def image_sizes(
             if error.errno is None and str(path) not in str(error):
                 error.args = (f"{path}: {error}",)
             raise
-        sizes.append(header.upright_size if apply_exif_orientation else header[:2])
+        sizes.append(header.upright_size if apply_exif_orientation else header.size)
     return np.array(sizes, dtype=np.int64).reshape(-1, 2)

@@ -13,6 +13,8 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from batchlab.batching.padded import Padded
 
 SIDES = ("end", "start", "both")  # where the padding may be
+BETWEEN = "between"  # among a sample's tokens, as when a padded grid of patches is flattened
+SHUFFLED = "shuffled"  # the same, but the tokens are in another order
 
 
 class Seat(NamedTuple):
@@ -21,6 +23,7 @@ class Seat(NamedTuple):
     row: int
     count: int  # type: ignore[assignment]
     side: str  # where its inputs were padded, or "" if they were not
+    is_image: bool = False  # whether an input with a height and a width was made wider
 
 
 OWN = Seat(0, 1, "")  # in values that are the sample's alone
@@ -63,10 +66,30 @@ def find_seat(alone: Any, batch: Any, entry: int, count: int) -> Seat:
         found = list(matches(alone, batch, Seat(row, count, "")))
         sides = {match.side for match in found if not match.gap} - {""}
         padded = "end" if any(match.side for match in found) else ""
-        tried.append(Seat(row, count, min(sides, key=SIDES[::-1].index, default=padded)))
+        side = min(sides, key=SIDES[::-1].index, default=padded)
+        tried.append(Seat(row, count, side, _has_a_wider_image(alone, batch)))
         if not any(match.gap for match in found):
             return tried[-1]
     return tried[0]
+
+
+def _has_a_wider_image(alone: Any, batch: Any) -> bool:
+    pairs = zip(tensors_in(alone), tensors_in(batch))
+    return any(a.ndim == b.ndim >= 4 and a.shape[-1] < b.shape[-1] for a, b in pairs)
+
+
+def input_gap(alone: Any, batch: Any, count: int) -> float:
+    """How much the collate function changed the sample's largest float tensor, in the best row."""
+
+    def in_row(row: int) -> float:
+        found = matches(alone, batch, Seat(row, count, ""))
+        floats = [match for match in found if match.pair and match.dtype.is_floating_point]
+        return max(floats, key=lambda match: match.pair[0].numel()).gap if floats else 0
+
+    integers = [t.numel() for t in tensors_in(alone) if not t.is_floating_point()]
+    floats = [t.numel() for t in tensors_in(alone) if t.is_floating_point()]
+    is_main_input = max(floats, default=0) >= max([2, *integers])  # and not a share of a length
+    return min(map(in_row, range(count))) if is_main_input else 0
 
 
 def matches(alone: Any, batch: Any, seat: Seat) -> Iterator[Match]:
@@ -74,6 +97,7 @@ def matches(alone: Any, batch: Any, seat: Seat) -> Iterator[Match]:
     ours, theirs = contents(alone), contents(batch)
     if isinstance(ours, Tensor) and isinstance(theirs, Tensor):
         options = (_match(ours, part, side) for part, side in _parts(ours, theirs, seat))
+        # Of two equally good fits, the first is the simpler.
         if best := min(options, key=lambda match: match.gap, default=None):
             yield best
         elif seat.count == 1:
@@ -104,6 +128,40 @@ def _parts(alone: Tensor, batch: Tensor, seat: Seat) -> Iterator[tuple[Tensor, s
     for own in rows:
         # What went in first must come out first. After left padding, new tokens may follow.
         yield from _unpadded(own, alone.shape, SIDES[:1] if seat.side == "end" else SIDES)
+        if seat.is_image and alone.is_floating_point():
+            yield from _among_tokens(alone, own)
+
+
+def _among_tokens(alone: Tensor, row: Tensor) -> Iterator[tuple[Tensor, str]]:
+    """For each of the sample's tokens, the most similar one in its row of the batch."""
+    if not alone.ndim == row.ndim == 3 or not alone.numel():
+        return
+    axes = [axis for axis in range(3) if alone.shape[axis] != row.shape[axis]]
+    if len(axes) != 1 or alone.shape[axes[0]] > row.shape[axes[0]]:
+        return
+    ours, theirs = (t.detach().movedim(axes[0], 0).flatten(1).cpu().double() for t in (alone, row))
+    if ours.shape[1] == 1:  # a single number may be found anywhere, by chance
+        return
+    distances = torch.cdist(ours, theirs).nan_to_num(torch.inf)
+    nearest = distances.min(dim=1, keepdim=True)
+    rounding = 1e-5 * ours.norm(dim=1).max()  # so that equal tokens, as in a clear sky, all count
+    in_order = _increasing(distances <= nearest.values + rounding)
+    places = nearest.indices.flatten() if in_order is None else in_order
+    yield (
+        row.index_select(axes[0], places.to(row.device)),
+        SHUFFLED if in_order is None else BETWEEN,
+    )
+
+
+def _increasing(is_allowed: Tensor) -> Tensor | None:
+    """An allowed column for each row, each further right than the last, if there is such a path."""
+    columns = [-1]
+    for row in is_allowed:
+        later = row[columns[-1] + 1 :].nonzero()
+        if not len(later):
+            return None
+        columns.append(columns[-1] + 1 + int(later[0]))
+    return torch.tensor(columns[1:])
 
 
 def _unpadded(row: Tensor, shape: Sequence[int], sides: Sequence[str] = SIDES) -> Iterator[Any]:
@@ -117,8 +175,9 @@ def _unpadded(row: Tensor, shape: Sequence[int], sides: Sequence[str] = SIDES) -
 def _among_rows(alone: Tensor, batch: Tensor) -> Iterator[tuple[Tensor, str]]:
     """Where samples' rows lie end to end, as graphs' do, the runs that start most like this one."""
     for rows, side in _unpadded(batch, (len(batch), *alone.shape[1:])):
-        starts, ends = rows[: len(rows) - len(alone) + 1].double(), rows[len(alone) - 1 :].double()
-        distances = (starts - alone[0].double()).abs() + (ends - alone[-1].double()).abs()
+        ours, theirs = alone.detach().cpu().double(), rows.detach().cpu().double()  # not on MPS
+        starts, ends = theirs[: len(rows) - len(alone) + 1], theirs[len(alone) - 1 :]
+        distances = (starts - ours[0]).abs() + (ends - ours[-1]).abs()
         for start in distances.reshape(len(starts), -1).sum(dim=1).argsort()[:8].tolist():
             yield rows[start : start + len(alone)], side
 
@@ -142,3 +201,9 @@ def map_tensors(value: Any, change: Any) -> Any:
     if isinstance(inner, dict):
         return {key: map_tensors(part, change) for key, part in inner.items()}
     return change(inner) if isinstance(inner, Tensor) else None
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    tensors: list[Tensor] = []
+    map_tensors(value, tensors.append)
+    return tensors

@@ -39,6 +39,9 @@ CAUSES = [
     Cause("left", "Embed|Pos",
           "Left padding has shifted the positions. Count them from the mask, as position_ids, or "
           "pad on the right.", "Positions"),
+    Cause("padding", "Embeddings$|Pos",
+          "Its position embeddings probably depend on the padded size, as when they are stretched "
+          "to fit the image. A mask cannot undo that. Use batches of one shape.", "Positions"),
     Cause("padding", "Attention|Attn|Softmax|Transformer(En|De)coder",
           "It attends to the padding. Pass the padding mask, as booleans, and check whether True "
           "means use or ignore.", "A-missing-mask"),
@@ -50,7 +53,9 @@ CAUSES = [
           "region.", "Pooling"),
     Cause("padding", "Conv|Pool|Upsample|Pad",
           "At a sample's edge it reads its neighbours in the padding, where alone it finds its own "
-          "border. Put zeros back before it, or use batches of one shape.", "An-edge"),
+          "border. Use batches of one shape, or one sample at a time. Zeros in the padding cure it "
+          "only if you put them back before every convolution and pooling layer, which a "
+          "pretrained model's mask argument does not do.", "An-edge"),
     Cause("left", "",
           "With left padding, the usual cause is positions that count the padding: pass "
           "position_ids made from the mask. Else look for a mean or pooling with no mask, or for "
@@ -62,6 +67,14 @@ CAUSES = [
 ]  # fmt: skip
 
 
+CHANGED_BY_COLLATE = Cause(
+    "padding",
+    "",
+    "The collate function gives this sample other values when it is in a batch. If it normalises, "
+    "do that to each sample before padding (for wav2vec2, pass return_attention_mask=True to the "
+    "feature extractor). Also look for a resize to the batch's size, or for a random step.",
+    "Normalisation",
+)
 NAN_IN_THE_PADDING = Cause(
     "padding",
     "",

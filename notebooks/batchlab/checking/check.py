@@ -13,9 +13,21 @@ from torch.nn.utils.rnn import PackedSequence
 
 from batchlab.batching.padded import Padded
 from batchlab.checking import causes
-from batchlab.checking.align import OWN, Match, Seat, contents, find_seat, map_tensors, matches
+from batchlab.checking.align import (
+    OWN,
+    SHUFFLED,
+    Match,
+    Seat,
+    contents,
+    find_seat,
+    input_gap,
+    map_tensors,
+    matches,
+    tensors_in,
+)
+from batchlab.checking.generators import Generators
 from batchlab.checking.gradients import gradient_gap, has_nan
-from batchlab.checking.trace import Event, Listener, listening, random_state_kept, restored
+from batchlab.checking.trace import Event, Listener, listening, restored
 from batchlab.errors.text import address, wrap
 
 MOST_SAMPLES = 1024
@@ -81,7 +93,7 @@ def check_batching(
         )
     if tolerance is not None and not tolerance >= 0:
         raise ValueError(f"tolerance should be 0 or more, but got {tolerance!r}")
-    with random_state_kept(), torch.no_grad():
+    with Generators(model).kept(), torch.no_grad():
         check = _Check(model, chosen, collate_fn, forward or model, tolerance)
         outputs = check.compare()
         return check.compare_gradients(outputs) if gradients and outputs.ok else outputs
@@ -104,6 +116,7 @@ class _Check:
         self.modules = dict(self.model.named_modules())
         self.dtypes = {weight.dtype for weight in self.model.parameters()}
         self.is_on_cuda = any(weight.is_cuda for weight in self.model.parameters())
+        self.generators = Generators(self.model)
         self.seats: list[Seat] = []
         self.drawing: list[str] = []  # the modules that drew random numbers, the innermost first
 
@@ -112,7 +125,7 @@ class _Check:
 
     def run(self, batch: Any, seed: int, listener: Listener | None = None) -> Any:
         """A run with the same seed draws the same numbers, so it differs in the same place."""
-        torch.default_generator.manual_seed(seed)
+        self.generators.seed(seed)
         hooks: Any = listening(self.model, listener, self.drawing) if listener else nullcontext([])
         try:
             with restored(self.model), hooks as self.running:
@@ -125,9 +138,9 @@ class _Check:
     def compare(self) -> Comparison:
         count, inputs = len(self.samples), self.collate(self.everyone)
         together = self.run(self.collate(self.everyone), count)
-        has_drawn = not torch.equal(
-            torch.get_rng_state(), torch.Generator().manual_seed(count).get_state()
-        )
+        state_after = self.generators.state()
+        self.generators.seed(count)
+        has_drawn = state_after != self.generators.state()
         gaps, seats, skipped, nan_alone = [], self.seats, 0, False
         for entry in self.everyone:
             seats.append(find_seat(alone := self.collate([entry]), inputs, entry, count))
@@ -139,8 +152,7 @@ class _Check:
                 with suppress(ValueError):  # BatchNorm in training refuses a sample alone
                     self.record(entry, entry)
                 return self.verdict(torch.inf, "samples", self.running[-1] if self.running else "")
-            found, tensors = list(matches(output, together, seats[-1])), list[Tensor]()
-            map_tensors(output, tensors.append)
+            found, tensors = list(matches(output, together, seats[-1])), tensors_in(output)
             if {bool(t.isnan().all()) for t in tensors if t.numel()} == {True}:
                 raise ValueError(
                     f"the output for sample {entry} alone is all NaN, so it cannot be compared. "
@@ -154,6 +166,12 @@ class _Check:
                 )
             gaps.append(max(match.gap for match in found))
             self.dtypes |= {match.dtype for match in found}
+            if any(match.side == SHUFFLED and match.gap <= self.allowed for match in found):
+                raise ValueError(
+                    f"cannot line up the output for sample {entry}: the batch has its tokens, but "
+                    "in another order. Let `forward` cut out each sample's own tokens and return "
+                    "a list, as in [grid[:h, :w] for grid, (h, w) in zip(grids, sizes)]"
+                )
             skipped = len(tensors) - len(found)
             nan_alone = nan_alone or has_nan(output)
         worst = gaps.index(gap := max(gaps))
@@ -222,6 +240,10 @@ class _Check:
         self, gap: float, entry: int, seat: Seat, record: Record, output: Any
     ) -> Comparison:
         count = len(self.samples)
+        if input_gap(self.collate([entry]), self.collate(self.everyone), count) > self.allowed:
+            cause = causes.CHANGED_BY_COLLATE
+            message = f"A batch differs from one at a time before the model runs. {cause.text}"
+            return Comparison(False, gap, "", message, causes.LESSON + cause.section)
         together, layer, seen = self.locate(record, self.collate(self.everyone), count, seat)
         is_unsteady = (
             self.differ(matches(output, self.run(self.collate([entry]), count), OWN))
@@ -295,7 +317,7 @@ class _Check:
         old = [match.gap for match in matches(lone, before, seat)]
         return any(
             abs(gap - match.gap) > self.allowed / 4
-            for place in [seat, other][: 1 + is_filled]
+            for place in ([seat, other] if is_filled else [seat])
             for gap, match in zip(old, matches(lone, after, place))
         )
 
@@ -304,7 +326,8 @@ class _Check:
         is_leaf = layer or not list(module.children())
         cause = causes.look_up(kind, is_left, module if is_leaf else None)
         place = self.place(layer)
-        size = f" by up to {gap:.2g} of the output's size" * (kind != "random" and gap < torch.inf)
+        is_measured = kind != "random" and gap < torch.inf
+        size = f" by up to {gap:.2g} of the output's size" if is_measured else ""
         message = f"A batch differs from one at a time{size}, first in {place}. {cause.text}"
         return Comparison(False, gap, layer, message, causes.LESSON + cause.section)
 

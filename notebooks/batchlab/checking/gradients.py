@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from batchlab.checking.align import Seat, map_tensors, matches
+from batchlab.checking.align import Seat, matches, tensors_in
 
 
 class GradientGap(NamedTuple):
@@ -16,9 +16,7 @@ class GradientGap(NamedTuple):
 
 
 def has_nan(values: Any) -> bool:
-    tensors: list[Tensor] = []
-    map_tensors(values, tensors.append)
-    return any(tensor.isnan().any() for tensor in tensors)
+    return any(tensor.isnan().any() for tensor in tensors_in(values))
 
 
 def gradient_gap(
@@ -29,7 +27,8 @@ def gradient_gap(
     names, weights = list(named), list(named.values())
     generator = torch.Generator().manual_seed(0)
     summed = [torch.zeros_like(weight) for weight in weights]
-    batch_parts, all_factors = [], []
+    batch_parts: list[Tensor] = []
+    all_factors: list[Tensor] = []
     for entry, (output, seat) in enumerate(zip(alone, seats)):
         pairs = [m.pair for m in matches(output, together, seat) if m.pair]
         pairs = [pair for pair in pairs if pair[0].requires_grad]

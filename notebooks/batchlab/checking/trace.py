@@ -1,14 +1,14 @@
 """Watch a model's modules with hooks, and put the model back as it was."""
 
-import random
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
+
+from batchlab.checking.generators import Generators
 
 Event = tuple[str, str, int]  # a module's name, "input" or "output", and which call of it
 # Gets an event, its values, and the names of the modules that are running, the outermost first.
@@ -19,13 +19,15 @@ Listener = Callable[[Event, Any, list[str]], None]
 def listening(model: nn.Module, listener: Listener, drawing: list[str]) -> Iterator[list[str]]:
     """Call `listener` around each module, and add those that draw random numbers to `drawing`."""
     running: list[str] = []
-    state = torch.get_rng_state()
+    generators = Generators(model)
+    state = generators.state()
     calls: Counter[tuple[str, str]] = Counter()
 
     def tell(name: str, kind: str, values: Any) -> None:
         nonlocal state
         calls[name, kind] += 1
-        if not torch.equal(state, state := torch.get_rng_state()):
+        earlier, state = state, generators.state()
+        if state != earlier:
             drawing.append(running[-1] if running else "")
         listener((name, kind, calls[name, kind]), values, running)
 
@@ -66,15 +68,3 @@ def _put_back(tensor: torch.Tensor, saved: torch.Tensor) -> None:
         tensor.data = saved
     elif not torch.equal(tensor, saved) and 0 not in tensor.stride():
         tensor.data.copy_(saved)
-
-
-@contextmanager
-def random_state_kept() -> Iterator[None]:
-    states = random.getstate(), np.random.get_state()
-    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    try:
-        with torch.random.fork_rng(devices):
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])

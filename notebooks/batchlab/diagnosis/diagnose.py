@@ -1,12 +1,11 @@
-"""The four steps of a diagnosis, in order: observe, guess roles, look up causes, try the fix."""
+"""`diagnose`: check its arguments, and choose where the data is read."""
 
-import logging
 import os
+import re
 import sys
-import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,28 @@ from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
 from batchlab.batching.arguments import whole_number
-from batchlab.diagnosis import loader_facts
-from batchlab.diagnosis.causes import Cause, in_order, look_up, look_up_all
-from batchlab.diagnosis.facts import Fact, FieldFact, PlainList
+from batchlab.diagnosis import isolation
+from batchlab.diagnosis.examine import examine
 from batchlab.diagnosis.folder import diagnose_folder
+from batchlab.diagnosis.guesses.fields import checked_roles
 from batchlab.diagnosis.report.report import Report
-from batchlab.diagnosis.report.write import write_report
-from batchlab.diagnosis.scan.loader import Source
-from batchlab.diagnosis.scan.scan import Scan, read_all
-from batchlab.diagnosis.scan.state import preserved
-from batchlab.diagnosis.survey import Survey
-from batchlab.diagnosis.trial import Trial
-from batchlab.diagnosis.verdict import Judge
-from batchlab.errors.text import wrap
+from batchlab.diagnosis.scan import held
+from batchlab.diagnosis.scan.scan import Progress, progress_bar
+from batchlab.diagnosis.scan.source import BARE_BATCH, is_stream
+from batchlab.fixes.fields import get
+
+NEEDS_THIS_PROCESS = r"(?i)\bfork|CUDA error: initialization"  # in an error's text
+NOT_ISOLATED = "in this process, so whatever loading changes in the dataset stays changed"
 
 
-def diagnose(source: Any, *, limit: int | None = None, progress: bool = True) -> Report:
+def diagnose(
+    source: Any,
+    *,
+    limit: int | None = None,
+    progress: bool = True,
+    roles: Mapping[Any, str] | None = None,
+    isolate: bool = True,
+) -> Report:
     """Find which samples break batching, why, and what to change.
 
     It reads the whole dataset, in the loader's workers if it has any. An interrupt returns what was
@@ -40,66 +45,84 @@ def diagnose(source: Any, *, limit: int | None = None, progress: bool = True) ->
             by default; or a folder of images, of which only the headers are read.
         limit: The most samples to read. A stream with no length stops at 100,000 by default.
         progress: Whether a long scan shows a progress bar, and its first fault as it is found.
+        roles: What some fields are, as in `{"scan": "volume", 1: "mask"}`. The rest are guessed.
+        isolate: On Linux, read the data in a forked process, so that nothing of yours changes.
     """
     limit = None if limit is None else whole_number("limit", limit)
+    named = checked_roles(roles)
     if isinstance(source, str | os.PathLike):
+        if named:
+            raise ValueError(f"a folder has no fields to give roles to, but got roles={roles!r}")
         return diagnose_folder(Path(os.path.expanduser(source)), limit, progress)  # noqa: PTH111 ("~data")
     is_data = hasattr(source, "__getitem__") or isinstance(source, Iterable)
     if isinstance(source, type | bytes) or not is_data:
         raise TypeError(f"diagnose takes a DataLoader, a dataset or a folder, but got {source!r}")
-    loader = getattr(source, "base_dataloader", source)  # accelerate wraps the real one
-    data = Source(loader.dataset, loader) if isinstance(source, DataLoader) else Source(source)
 
-    with preserved(data.dataset, data.loader), ExitStack() as stack:
-        # Some libraries log whole tensors at each batch that fails, and many fail here on purpose.
-        stack.callback(logging.disable, logging.root.manager.disable)
-        logging.disable()
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        stack.callback(data.start().close)
-        scan = read_all(data, limit, progress, _announce)
-        if not scan.samples and not scan.stopped:
-            raise ValueError(f"there is nothing to check: this {type(source).__name__} is empty")
-        survey = Survey(scan, [p for p in range(len(scan.samples)) if p not in scan.undrawn])
-        causes = in_order(_judged(survey) + _undrawn(survey))
-        trial = Trial(survey, [cause for cause in causes if not cause.fact.is_warning])
-        return write_report(survey, causes, trial)
-
-
-def _judged(survey: Survey) -> list[Cause]:
-    facts = list(loader_facts.load_errors(survey))
-    if not survey.scan.crash and not loader_facts.is_already_batched(survey):
-        facts += Judge(survey, survey.source.batching).facts()
-    return look_up_all([*facts, *loader_facts.set_up(survey)], survey)
+    loader = source if isinstance(source, DataLoader) else None
+    dataset = source if loader is None else loader.dataset
+    work = partial(examine, dataset, loader, limit, named)
+    has_workers = bool(loader is not None and loader.num_workers)
+    forks = isolate and isolation.can_fork() and not held.holds_threads(dataset)
+    with _Display(progress) as display:
+        if forks:
+            _refuse_if_it_would_be_used_up(dataset, forks=True)
+            report = isolation.in_a_child(work, display.show)
+            errors = (f.message for f in report.findings if " raised " in f.message)
+            forks = has_workers or not any(re.search(NEEDS_THIS_PROCESS, text) for text in errors)
+        if not forks:
+            _refuse_if_it_would_be_used_up(dataset, forks=False)
+            report = isolation.in_this_process(work, display.show)
+            if not has_workers:
+                report = replace(report, _summary={**report._summary, "Read": NOT_ISOLATED})
+    return _with_the_users_objects(report, dataset, loader, forks)
 
 
-def _undrawn(drawn: Survey) -> list[Cause]:
-    """Warnings, for what shows only among the samples that the sampler never yields."""
-
-    def kind(fact: FieldFact) -> tuple[Any, ...]:
-        return type(fact), fact.at.path, getattr(fact, "axis", None)
-
-    scan = drawn.scan
-    if not scan.undrawn:
-        return []
-    whole, known = Survey(scan), set(map(kind, drawn.facts))
-    facts: list[Fact] = list(loader_facts.load_errors(Survey(scan, sorted(scan.undrawn))))
-    facts += [fact for fact in whole.facts if kind(fact) not in known]
-    return look_up_all([replace(fact, is_warning=True, is_undrawn=True) for fact in facts], whole)
+def _refuse_if_it_would_be_used_up(dataset: Any, forks: bool) -> None:
+    if not is_stream(dataset):
+        return
+    if held.holds_pipe(dataset) or (not forks and held.holds_iterator(dataset)):
+        raise ValueError(
+            f"this {type(dataset).__name__} reads from a pipe, an open file or an iterator, and "
+            "diagnose would use it up. Diagnose a list of its samples, or open the file inside "
+            "__iter__"
+        )
 
 
-def _announce(scan: Scan) -> None:
-    """Say what the first error shows, while the scan goes on."""
-    places: Sequence[int]
-    if scan.failures:
-        places, text = scan.failures[0]
-        survey = Survey(scan)
-        differences = (fact for fact in survey.facts if not isinstance(fact, PlainList))
-        fact = next((fact for fact in differences if set(fact.odd).intersection(places)), None)
-        if fact and not survey.has_own_collate:
-            cause = look_up(fact, survey)
-            places, text = fact.odd, f"{cause.name}: {cause.message()}"
-    else:
-        place, text = next(iter(scan.errors.items()))
-        places = [place]
-    indices = [scan.indices[place] for place in places[:8]]
-    tqdm.write(wrap(f"First fault, in samples {indices}, {text}"), file=sys.stderr)
+def _with_the_users_objects(report: Report, dataset: Any, loader: Any, forks: bool) -> Report:
+    """Add what cannot come back from a child: the loader to fix, and a way to load a picture."""
+    if loader is None and hasattr(dataset, "__getitem__"):
+        loader = DataLoader(dataset, BARE_BATCH)
+    spread = report._spread
+    if spread is not None and spread.picture is not None:
+        run, path = isolation.in_a_child if forks else isolation.in_this_process, spread.picture
+
+        def preview(index: int) -> Any:
+            return run(lambda _: get(dataset[index], path), print)
+
+        spread = spread._replace(preview=preview)
+    return replace(report, _loader=loader, _spread=spread)
+
+
+class _Display:
+    """Shows what a scan sends: how far it is, or a sentence on its first fault."""
+
+    def __init__(self, is_on: bool) -> None:
+        self.is_on = is_on
+        self.bar: Any = None
+
+    def show(self, message: Progress | str) -> None:
+        if not self.is_on:
+            return
+        if isinstance(message, str):
+            tqdm.write(message, file=sys.stderr)
+            return
+        if self.bar is None:
+            self.bar = progress_bar(total=message.total)
+        self.bar.update(message.done - self.bar.n)
+
+    def __enter__(self) -> "_Display":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.bar is not None:
+            self.bar.close()

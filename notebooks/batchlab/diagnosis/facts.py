@@ -43,6 +43,14 @@ class CollateError(Raised):
     """The collate function raised, and no field is to blame."""
 
 
+class WholeBatchRefused(CollateError):
+    """The collate function raises on a batch in which every sample is unusable."""
+
+
+class SamplerError(Raised):
+    """The sampler raised."""
+
+
 class WorkerCrash(Raised):
     """The workers died, or could not start."""
 
@@ -55,6 +63,11 @@ class CannotSpawn(Raised):
 @dataclass(frozen=True, kw_only=True)
 class CollateMisuse(Fact):
     problem: str  # the end of a sentence that starts with "collate_fn"
+
+
+@dataclass(frozen=True, kw_only=True)
+class HugeBatch(Fact):
+    times: float  # its elements ÷ those of the usual batch
 
 
 class IgnoredRotation(Fact):

@@ -110,6 +110,13 @@ def has_majority(groups: Mapping[Key, Places]) -> bool:
     return max(counts) > sum(counts) / 2
 
 
+def has_a_favourite(groups: Mapping[Key, Places]) -> bool:
+    """Whether one group holds most samples, or a third of them and twice as many as any other."""
+    first, second, *_ = sorted([0, *map(len, groups.values())], reverse=True)
+    stands_out = first > 2 * second and first >= sum(map(len, groups.values())) / 3
+    return has_majority(groups) or stands_out
+
+
 def tally(groups: Mapping[Key, Places], most: int = 3) -> str:
     """Such as "[3, 30, 40] in 10 samples, [3, 40, 30] in 2"."""
     ranked = sorted(groups, key=lambda key: (-len(groups[key]), min(groups[key])))

@@ -15,12 +15,12 @@ from batchlab.batching.sampler import BucketBatchSampler
 from batchlab.diagnosis.causes import CAUSES
 from batchlab.diagnosis.field import Places, grouped, has_majority, outliers, tally
 from batchlab.diagnosis.report.finding import Finding, make_finding
+from batchlab.diagnosis.report.render import Block
 from batchlab.diagnosis.report.report import Report
 from batchlab.diagnosis.report.spread import Spread
-from batchlab.diagnosis.scan.collate_probe import describe
 from batchlab.diagnosis.scan.scan import progress_bar
 from batchlab.errors.shapes import size_cause
-from batchlab.errors.text import plural
+from batchlab.errors.text import describe, plural
 
 SUFFIXES = {
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg", ".pbm", ".pgm",
@@ -46,7 +46,8 @@ def diagnose_folder(folder: Path, limit: int | None, progress: bool) -> Report:
     except KeyboardInterrupt:
         stopped = "it was interrupted"
     checked = len(headers) + sum(map(len, errors.values()))
-    stopped += f", and did not read the other {len(files) - checked:,} files" * bool(stopped)
+    if stopped:
+        stopped += f", and did not read the other {len(files) - checked:,} files"
 
     def write(cause: str, odd: Places, message: str, advice: str, lesson: str = "") -> Finding:
         return make_finding(
@@ -62,7 +63,7 @@ def diagnose_folder(folder: Path, limit: int | None, progress: bool) -> Report:
     masks = _masks(files, headers)
     faults += [write(*f) for f in _mismatches({i: h for i, h in headers.items() if i not in masks})]
     cautions = [write(*caution) for caution in _cautions(headers, hidden, skipped, folder)]
-    sizes = {index: header[:2] for index, header in headers.items()}
+    sizes = {index: header.size for index, header in headers.items()}
     summary = {"Not read": _count(skipped)} if skipped else {}
     summary |= {"Taken for masks": plural(len(masks), "file")} if masks else {}
     summary["Not seen"] = "only headers were read, so a file that is cut short passes"
@@ -71,7 +72,11 @@ def diagnose_folder(folder: Path, limit: int | None, progress: bool) -> Report:
         summary |= {"Sizes (height, width)": tally(by_size), "Modes": tally(modes, most=8)}
         summary |= _costs(np.array(list(sizes.values()))) if len(by_size) > 1 else {}
     spread = Spread("Sizes as stored", sizes, lambda i: Image.open(files[i])) if headers else None
-    return Report(faults, cautions, checked, stopped, summary, spread)
+    sentence = (
+        "A folder has no loader to fix. For a loader that deals with all this, copy a recipe."
+    )
+    blocks = (Block(sentence, lesson=RECIPE),) if faults else ()
+    return Report(faults, cautions, checked, stopped, summary, spread, _blocks=blocks)
 
 
 def _list(folder: Path) -> tuple[list[str], list[Path], Counter[str]]:
@@ -92,7 +97,8 @@ def _list(folder: Path) -> tuple[list[str], list[Path], Counter[str]]:
         folders[:] = [f for f in folders if f[0] != "." and (here / f).resolve() not in above]
         for path in (here / name for name in names):
             if path.suffix.lower() not in SUFFIXES:
-                skipped.update([path.suffix.lower() or "no suffix"] * (path.name[0] != "."))
+                if path.name[0] != ".":
+                    skipped[path.suffix.lower() or "no suffix"] += 1
             elif path.name[0] == ".":
                 hidden.append(path)
             elif path.is_file() or not path.exists():
@@ -105,7 +111,7 @@ def _list(folder: Path) -> tuple[list[str], list[Path], Counter[str]]:
 
 def _masks(files: list[str], headers: dict[int, Header]) -> set[int]:
     """One-channel PNGs, if most of them have a photo of the same name and size."""
-    names = {i: (Path(files[i]).stem.removesuffix("_mask"), h[:2]) for i, h in headers.items()}
+    names = {i: (Path(files[i]).stem.removesuffix("_mask"), h.size) for i, h in headers.items()}
     single = {i for i, h in headers.items() if h.mode in ("P", "L", "1", "I;16")}
     single = {index for index in single if files[index].lower().endswith(".png")}
     photos = {name for index, name in names.items() if index not in single}
@@ -140,7 +146,7 @@ def _mismatches(headers: dict[int, Header]) -> Iterator[tuple[Any, ...]]:
         if any(mode[0] in "IF" for mode in modes):
             advice = "Use the lesson's load_rgb, since convert() clips more than 8 bits."
         yield "channels", odd, f"The files have different modes: {tally(modes, most=8)}.", advice
-    sizes = grouped((index, header[:2]) for index, header in headers.items())
+    sizes = grouped((index, header.size) for index, header in headers.items())
     if len(sizes) > 1:
         message = f"The images differ in (height, width): {tally(sizes)}."
         if len({header.upright_size for header in headers.values()}) == 1:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from math import prod
+from statistics import median_low
+from typing import Any
 
 from batchlab.batching.sampler import BucketBatchSampler
 from batchlab.diagnosis import facts
 from batchlab.diagnosis.facts import Fact
 from batchlab.diagnosis.field import grouped
-from batchlab.diagnosis.scan import state
-from batchlab.diagnosis.scan.outline import Shape
+from batchlab.diagnosis.guesses.likeness import applies_rotation
+from batchlab.diagnosis.scan.outline import Outline, Shape
 from batchlab.diagnosis.survey import Survey
 from batchlab.errors.explain import RAGGED, explain
 
-TURNING = {"exif", "imread"}  # OpenCV's imread turns a photo unless it is told not to
+HUGE = 20  # times the usual batch. Ordinary text, with its long tail, stays under 10.
 
 
 def load_errors(survey: Survey) -> Iterator[Fact]:
@@ -24,7 +26,7 @@ def load_errors(survey: Survey) -> Iterator[Fact]:
         yield kind(odd=odd, error=errors[odd[0]] + (", and other errors" if len(types) > 1 else ""))
 
 
-def _kind_of_error(survey: Survey, place: int) -> tuple[type[facts.Raised], str]:
+def _kind_of_error(survey: Survey, place: int) -> tuple[Any, str]:
     """Its kind of fact, and its family if `explain` knows it."""
     source, index = survey.source, survey.scan.indices[place]
     explanation = explain(survey.scan.errors[place])
@@ -41,13 +43,35 @@ def set_up(survey: Survey) -> Iterator[Fact]:
     scan, source = survey.scan, survey.source
     if scan.crash:
         yield facts.WorkerCrash(error=scan.crash)
+    if scan.sampler_error:
+        yield facts.SamplerError(error=scan.sampler_error)
+    yield from _huge_batch(survey)
     rotated = [place for place in survey.places if scan.samples[place].is_rotated]
-    if rotated and not state.vocabulary(source.dataset) & TURNING:
+    if rotated and not scan.crash and not applies_rotation(scan, survey.fields, rotated):
         yield facts.IgnoredRotation(odd=rotated, is_warning=True)
     for part, error in source.spawn_errors.items():
         yield facts.CannotSpawn(part=part, error=error, is_warning=not source.spawns)
     if isinstance(source.batch_sampler, BucketBatchSampler):
         yield from _wrong_sizes(source.batch_sampler.sizes.tolist(), survey)
+
+
+def _huge_batch(survey: Survey) -> Iterator[Fact]:
+    scan = survey.scan
+    sized = [
+        (behaviour.elements, batch) for batch, behaviour in scan.collated if behaviour.elements
+    ]
+    if not sized:
+        return
+    usual, (largest, batch) = median_low(elements for elements, _ in sized), max(sized)
+    if largest >= HUGE * usual:
+        place = max(batch, key=lambda place: _elements(scan.samples[place].outline))
+        yield facts.HugeBatch(odd=[place], times=largest / usual, is_warning=True)
+
+
+def _elements(outline: Outline | None) -> int:
+    if outline is None:
+        return 0
+    return sum(_elements(part) for _, part in outline.parts) or prod(outline.shape)
 
 
 def _wrong_sizes(sizes: list[list[int]], survey: Survey) -> Iterator[Fact]:

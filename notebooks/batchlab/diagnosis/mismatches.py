@@ -41,7 +41,7 @@ def mismatches(at: Field, leaves: list[Field]) -> Iterator[FieldFact]:
 
 
 def _if_it_differs(
-    kind: type[facts.Difference], at: Field, key: Callable[[Outline], Any], **details: int
+    kind: type[facts.Difference], at: Field, key: Callable[[Outline], Any], **details: Any
 ) -> list[FieldFact]:
     groups = at.grouped(key)
     return [kind(at=at, odd=outliers(groups), groups=groups, **details)] if len(groups) > 1 else []

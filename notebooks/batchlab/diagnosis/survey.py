@@ -11,11 +11,11 @@ from batchlab.diagnosis.facts import (
     UnlikeItsImage,
 )
 from batchlab.diagnosis.field import Field, Places, grouped
+from batchlab.diagnosis.guesses.fields import Fields
 from batchlab.diagnosis.guesses.pairs import boxes_outside, unlike_their_images
 from batchlab.diagnosis.guesses.roles import guess_roles
 from batchlab.diagnosis.mismatches import mismatches
 from batchlab.diagnosis.scan.scan import Scan
-from batchlab.diagnosis.scan.state import RESIZING, vocabulary
 from batchlab.errors.shapes import FEW
 from batchlab.fixes.edits import Steps
 
@@ -33,13 +33,13 @@ class Survey:
         )
         leaves: list[Field] = []
         found = list(mismatches(Field(outlines, (), scan.ranges), leaves)) if outlines else []
-        self.fields = guess_roles(leaves, first.fields.roles if first else {})
+        earlier = first.fields.roles if first else {}
+        self.fields: Fields = guess_roles(leaves, self.source.roles, earlier)
 
         pairs = list(unlike_their_images(self.fields))
         self._wrongly_empty = {f.at.path for f in found if isinstance(f, Empty) and self._is_bug(f)}
         self.facts: list[FieldFact] = [fact for fact in found if self._is_root(fact, pairs)]
-        is_resized = bool(RESIZING & vocabulary(self.source.dataset))
-        self.facts += [*pairs, *boxes_outside(self.fields, is_resized)]
+        self.facts += [*pairs, *boxes_outside(self.fields)]
 
     @property
     def has_own_collate(self) -> bool:

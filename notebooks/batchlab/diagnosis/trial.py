@@ -8,9 +8,9 @@ from batchlab import fixes
 from batchlab.diagnosis.causes import Cause, look_up_all
 from batchlab.diagnosis.causes.cause import Options
 from batchlab.diagnosis.field import Places, grouped
-from batchlab.diagnosis.scan.loader import Batching
 from batchlab.diagnosis.scan.reader import MOST_KEPT, is_novel
 from batchlab.diagnosis.scan.scan import Scan
+from batchlab.diagnosis.scan.source import Batching
 from batchlab.diagnosis.survey import Survey
 from batchlab.diagnosis.verdict import LARGEST_TRIAL, Judge
 from batchlab.fixes.edits import Edit, Step, Steps
@@ -29,7 +29,11 @@ class Trial:
         self.looks = 0
         self.samples_tried = 0
         self.behind: list[Cause] = []  # faults that showed only once others were fixed
-        self.steps = self._find(faults, ()) if faults and not first.scan.crash else ()
+        self.steps = (
+            self._find(faults, ())
+            if faults and not first.scan.crash and not first.scan.sampler_error
+            else ()
+        )
         is_resized = any(isinstance(step, RESIZES) for step in self.steps)
         self.lossless: Steps = Trial(first, faults, may_resize=False).steps if is_resized else ()
 

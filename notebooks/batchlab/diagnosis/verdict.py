@@ -1,5 +1,6 @@
 """Decide which facts count for the loader as it is configured, by trying its collate function."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,8 +12,8 @@ from batchlab.diagnosis import facts
 from batchlab.diagnosis.facts import Difference, Fact, FieldFact, Refused
 from batchlab.diagnosis.field import Places, commonest, grouped, outliers
 from batchlab.diagnosis.scan.collate_probe import Behaviour, explained
-from batchlab.diagnosis.scan.loader import Batching
 from batchlab.diagnosis.scan.reader import has_own_getitems
+from batchlab.diagnosis.scan.source import Batching
 from batchlab.diagnosis.survey import Survey
 from batchlab.fixes.edits import Edit, Step
 from batchlab.fixes.fields import path_of, put
@@ -20,6 +21,7 @@ from batchlab.fixes.joins import JoinGraphs, KeepList
 
 MOST_PROBED = 40  # fields or samples to try one by one, since each try loads a batch
 LARGEST_TRIAL = 16  # a trial batch has the loader's own size up to this, and 4 samples beyond it
+UNLIKELY = 1e-4  # a chance in one epoch, below which a long run will not meet it
 ABOUT_VALUES = ("unbatchable-type", "strides", "list-length")  # families of errors
 
 
@@ -44,7 +46,33 @@ class Judge:
             return [facts.CollateMisuse(problem=misuses[0])]
         if self.failures and not any(map(_can_raise, counted)):
             counted += self._unexplained()
+        if not self.failures and not self.is_stock and not self.survey.steps:
+            counted += self._wholly_unusable_batches()
         return counted
+
+    def _wholly_unusable_batches(self) -> list[Fact]:
+        """A function that filters samples out may fail when shuffling leaves it none."""
+        if not self.source.shuffles:
+            return []
+        suspects = [f.odd for f in self.survey.facts if isinstance(f, Refused) and f.groups]
+        for field in self.survey.fields.arrays:
+            suspects.append([place for place, shape in field.shapes.items() if 0 in shape])
+        for places in suspects[:MOST_PROBED]:
+            is_likely = places and self._chance_of_a_whole_batch(len(places)) > UNLIKELY
+            if is_likely and (error := self._try(list(places[:2])).error):
+                return [facts.WholeBatchRefused(odd=sorted(places), error=error)]
+        return []
+
+    def _chance_of_a_whole_batch(self, unusable: int) -> float:
+        """That some batch of an epoch holds only samples from among this many."""
+        count, size = len(self.survey.places), self.source.batch_size
+
+        def of_one_batch(size: int) -> float:
+            if getattr(self.source.sampler, "replacement", False):
+                return (unusable / count) ** size
+            return math.comb(unusable, size) / max(math.comb(count, size), 1)
+
+        return count // size * of_one_batch(size) + of_one_batch(self.source.last_batch_size)
 
     def _counted(self, fact: FieldFact) -> Fact | None:
         """The fact, perhaps as a warning, or None if this loader deals with it."""

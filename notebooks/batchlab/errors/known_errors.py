@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 # Where a traceback shows that an error was raised: in a collate function, elsewhere in a loader,
-# in a model, a loss or a checkpoint, or in other code. With no traceback, it is unknown.
-ANYWHERE = ("collating", "loading", "elsewhere", "script", "unknown")
+# in a loss, in a model or a checkpoint, or in other code. With no traceback, it is unknown.
+ANYWHERE = ("collating", "loading", "loss", "elsewhere", "script", "unknown")
 COLLATING = ("collating",)
 NOT_ELSEWHERE = ("collating", "loading", "script", "unknown")
 
@@ -19,6 +19,7 @@ class KnownError(NamedTuple):
     places: tuple[str, ...] = ANYWHERE
     # The first whose pattern matches adds its sentence, with the groups, and may name a section.
     details: tuple[tuple[str, str, str], ...] = ()
+    says_where: bool = False  # whether the answer names the function and line that raised it
 
 
 FAMILIES = {
@@ -48,6 +49,8 @@ _TEXT = "13_text_and_hugging_face.ipynb#"
 _MEMORY = "20_memory_and_speed.ipynb#"
 _EXPORT = _MEMORY + "Export-a-model-that-takes-any-size"
 _LOSSES = "19_losses_and_gradients.ipynb#"
+_CHANNELS = "03_resize.ipynb#A-resize-cannot-mend-channels"
+_SQUASH = "03_resize.ipynb#Squash-or-letterbox"
 _U_NET = "05_padding.ipynb#A-U-Net-needs-a-multiple"
 _ONE_ARGUMENT = (
     "A collate function takes one argument, the list of samples, and the loader calls it for you. "
@@ -62,7 +65,23 @@ KNOWN_ERRORS = [
         "entry 0 and [3, 400, 600] at entry 1",
         r"stack expects each tensor to be equal size",
         "Two samples of one batch have different shapes, and a batch is one tensor.",
-        _READING + "Tally-every-shape",
+        _READING + "Tally-every-shape", ("collating", "script", "unknown"), says_where=True,
+    ),
+    KnownError(
+        "stack-inside-a-dataset", "stack-size",
+        "RuntimeError: stack expects each tensor to be equal size",
+        r"stack expects each tensor to be equal size",
+        "A stack failed while the data was loading. If the dataset stacks the parts of one sample, "
+        "such as its frames, give those parts one shape first.",
+        _READING + "Tally-every-shape", ("loading",), says_where=True,
+    ),
+    KnownError(
+        "stack-inside-a-model", "model-shape",
+        "RuntimeError: stack expects each tensor to be equal size",
+        r"stack expects each tensor to be equal size",
+        "The loader made its batch, so the samples are not at fault. Your model or loss stacked "
+        "tensors of different shapes. Print their shapes there, then pad them or keep a list.",
+        "08_sequences.ipynb#Return-the-lengths-and-a-mask", ("loss", "elsewhere"), says_where=True,
     ),
     KnownError(
         "storage-not-resizable", "stack-size",
@@ -78,19 +97,25 @@ KNOWN_ERRORS = [
         "Got 341 and 256 in dimension 3",
         r"must match except in dimension 0\W+got",
         "This is how old versions of PyTorch say that samples of one batch have different shapes.",
-        _READING + "Older-wordings",
+        _SQUASH,
         details=(
-            (r"(\d+) and (\d+) in dimension 1\b", "If they are images, {} channels met {}.", ""),
-            (r"(\d+) and (\d+) in dimension 2\b", "If they are images, a height of {} met {}.", ""),
-            (r"(\d+) and (\d+) in dimension 3\b", "If they are images, a width of {} met {}.", ""),
+            (r"\b([1-4]) and ([1-4]) in dimension 1\b",
+             'If they are images, {} channels met {}. Open each with .convert("RGB").', _CHANNELS),
+            (r"(\d+) and (\d+) in dimension 1\b", "A length of {} met {}. Pad each batch.",
+             "08_sequences.ipynb#Return-the-lengths-and-a-mask"),
+            (r"(\d+) and (\d+) in dimension 2\b",
+             "If they are images, a height of {} met {}. Resize them with two numbers.", ""),
+            (r"(\d+) and (\d+) in dimension 3\b",
+             "If they are images, a width of {} met {}. Resize them with two numbers.", ""),
         ),
     ),
     KnownError(
         "inconsistent-tensor-sizes", "stack-size",
         "RuntimeError: inconsistent tensor sizes",
         r"inconsistent tensor sizes|invalid argument 0: tensors must have same number of dim",
-        "This is how the oldest versions of PyTorch say that samples have different shapes.",
-        _READING + "Older-wordings", NOT_ELSEWHERE,
+        "This is how the oldest versions of PyTorch say that samples have different shapes. If "
+        "they are images, resize them with two numbers.",
+        _SQUASH, NOT_ELSEWHERE,
     ),
     KnownError(
         "arrays-must-have-same-shape", "stack-size",
@@ -335,7 +360,8 @@ KNOWN_ERRORS = [
         "TypeError: Lightning can't inject a (distributed) sampler into your batch sampler",
         r"can't inject a \(distributed\) sampler|inject a modified sampler|if lightning passed it",
         "Lightning tried to build your batch sampler again. Set use_distributed_sampler=False, "
-        "and share the batches among the ranks in your sampler.",
+        "and share the batches among the ranks in your sampler. That does not cure predict, which "
+        "always builds it again: call trainer.predict(model, iter(loader)).",
         "14_lightning_and_accelerate.ipynb#Lightning-replaces-the-sampler",
     ),
     KnownError(
@@ -368,10 +394,23 @@ KNOWN_ERRORS = [
         "must-match-except-in-dimension-1", "model-shape",
         "RuntimeError: Sizes of tensors must match except in dimension 1. Expected size 45 but got "
         "size 44 for tensor number 1 in the list.",
-        r"must match except in dimension|size of tensor a \(\d+\) must match",
+        r"must match except in dimension"
+        r"|size of tensor a \(\d+\) must match.{0,60} dimension [2-4]\b",  # a height or a width
         "Tensors of different sizes were joined. In a model, as at a U-Net's skip connection, pad "
         "the input to a multiple of its stride. In a collate function, pad the samples first.",
         _U_NET, ("elsewhere", "script", "unknown"),
+    ),
+    KnownError(
+        "sizes-do-not-broadcast", "model-shape",
+        "RuntimeError: The size of tensor a (10) must match the size of tensor b (32) at "
+        "non-singleton dimension 1",
+        r"size of tensor a \(\d+\) must match",
+        "This is probably not batching: two tensors of different shapes met in one operation. "
+        "Print both shapes. A loss such as MSELoss needs a target with the output's shape, and "
+        "class numbers need CrossEntropyLoss. In preds == labels, both must cover the same "
+        "samples.",
+        _READING + "The-last-batch-is-short", ("loss", "elsewhere", "script", "unknown"),
+        says_where=True,
     ),
     KnownError(
         "sides-must-be-divisible", "model-shape",
@@ -416,7 +455,7 @@ KNOWN_ERRORS = [
         r"expected input ?\[[\d, ]+\] to have \d+ channels",
         "The batch has other channels than the model takes: the images are grey or RGBA, or have "
         'their channels last. Use .convert("RGB") for the first, and v2.ToImage() for the last.',
-        "03_resize.ipynb#A-resize-cannot-mend-channels",
+        _CHANNELS,
     ),
     KnownError(
         "expected-3d-or-4d-input", "model-shape",

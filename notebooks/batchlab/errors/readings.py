@@ -1,9 +1,9 @@
-"""What the two shapes in a stack error suggest. `explain.js` follows `classify` line by line."""
+"""What the two shapes in a stack error suggest. The site's `shapes.js` follows `reading_of`."""
 
 from typing import NamedTuple
 
-Shape = list[int]
-MOST_CHANNELS = 4
+from batchlab.errors import shapes
+from batchlab.errors.shapes import Shape
 
 
 class Reading(NamedTuple):
@@ -24,8 +24,11 @@ READINGS = {
         "One has lost an axis, as an empty list of boxes does. Reshape it to (-1, 4), and keep "
         "the boxes in a list.", "06_custom_collate.ipynb#A-complete-target-builder"),
     "rank": Reading(
-        "One has lost an axis, as a squeezed box or a grey image does.",
+        "One has lost an axis, as a single box does after squeeze().",
         "06_custom_collate.ipynb#A-complete-target-builder"),
+    "grey": Reading(
+        'A grey image, which has no channel axis, is probably among colour ones. Open each file '
+        'with .convert("RGB").', _RESIZE + "A-resize-cannot-mend-channels"),
     "layout": Reading(
         "The same axes are in another order, as with channels first against channels last. "
         "Send every sample through the same ToTensor or permute.",
@@ -72,45 +75,53 @@ READINGS = {
 OR_SHORT_BATCH = "If you are stacking each batch's predictions, the last is short: use torch.cat."
 
 
-def channel_axis(a: Shape, b: Shape) -> int:
-    """As in [3, 24, 32] or [24, 32, 3]. It is -1 if the two shapes share none."""
-    few = [axis for axis in (0, 2) if len(a) == 3 and max(a[axis], b[axis]) <= MOST_CHANNELS]
-    return few[0] if few else -1
-
-
-def classify(a: Shape, b: Shape) -> tuple[str, list[str]]:
-    """The key of the likeliest reading, and a name for each axis, which may be empty."""
+def reading_of(a: Shape, b: Shape) -> tuple[str, list[str]]:
+    """The key of the likeliest reading, and a name for each axis, or no names."""
+    pair = [a, b]
     if len(a) != len(b):
-        return "no-objects" if [0] in (a, b) else "rank", []
-    axes, rank = [axis for axis in range(len(a)) if a[axis] != b[axis]], len(a)
-    channels = channel_axis(a, b)
-    if rank >= 2 and axes == [rank - 2] and a[-1] <= 6 and (rank == 2 or a[0] == 1):
-        return "count", ["rows" if axis in axes else "" for axis in range(rank)]
+        return _of_a_lost_axis(a, b), []
+    differing = [axis for axis in range(len(a)) if a[axis] != b[axis]]
+
+    def named(name: str) -> list[str]:
+        return [name if axis in differing else "" for axis in range(len(a))]
+
+    kind = shapes.kind_of(pair, dtype="")  # an error does not give the dtype
+    if kind in ("boxes", "points"):
+        return "count", named("rows")
     if 0 in a + b:
         return "empty", []
-    if rank >= 3 and sorted(a) == sorted(b) and a.index(min(a)) != b.index(min(b)) and channels < 0:
+    if shapes.is_reordered(pair):
         return "layout", []
-    if channels >= 0:
-        names = ["height", "width"]
-        names.insert(channels, "channels")
-        sides_a, sides_b = (shape[:channels] + shape[channels + 1 :] for shape in (a, b))
-        if channels in axes:
-            return "channels", names
-        if a[0] == 4 and channels == 0:
-            return "latent", names
-        if a[0] == 1 and axes == [2]:
-            return "spectrogram", []
-        if sides_a == sides_b[::-1]:
-            return "orientation", names
-        return "short-edge" if min(sides_a) == min(sides_b) else "size", names
-    if rank == 4 and (axes == [0] or (axes == [1] and a[0] == 3)) and 3 in (a[0], a[1], a[3]):
-        return "video", ["frames" if axis in axes else "" for axis in range(rank)]
-    if rank == 4 and a[1] == b[1] == 3:
-        return "size", ["frames", "channels", "height", "width"]
-    if rank >= 3:
-        return "volume", ["depth" if axes == [axis] else "" for axis in range(rank)]
-    if rank == 2 and axes == [0] and a[0] + b[0] == 3:
+    axes = shapes.axes_of(kind, pair)
+    if kind == "video" and all(axes[axis] == "time" for axis in differing):
+        return "video", named("frames")
+    if kind in ("photo", "picture", "video"):
+        return _of_pictures(a, b, axes)
+    if kind == "volume":
+        return "volume", named("depth") if len(differing) == 1 else []
+    if kind == "audio":
         return "stereo", []
-    if rank == 2 and axes == [1] and a[0] == 2:
-        return "edges", []
-    return "size" if len(axes) == 2 else "length", []
+    has_two_rows = len(a) == 2 and a[0] == b[0] == 2
+    return "edges" if has_two_rows else "length", []
+
+
+def _of_a_lost_axis(a: Shape, b: Shape) -> str:
+    if (0,) in (a, b):
+        return "no-objects"
+    fewer, more = sorted([a, b], key=len)
+    is_image = len(fewer) == 2 and min(fewer) >= shapes.SMALLEST_SIDE
+    has_colours = len(more) == 3 and shapes.kind_of([more], dtype="") in ("photo", "picture")
+    return "grey" if is_image and has_colours else "rank"
+
+
+def _of_pictures(a: Shape, b: Shape, axes: tuple[str, ...]) -> tuple[str, list[str]]:
+    sides = iter(["height", "width"])
+    names = [next(sides) if axis == "side" else axis.replace("time", "frames") for axis in axes]
+    if any(axis == "channels" and a[place] != b[place] for place, axis in enumerate(axes)):
+        return "channels", names
+    if axes[0] == "channels" and a[0] == shapes.MOST_CHANNELS:
+        return "latent", names
+    if shapes.is_spectrogram([a, b]):
+        return "spectrogram", []
+    sizes = [tuple(n for n, axis in zip(shape, axes) if axis == "side") for shape in (a, b)]
+    return shapes.size_cause(sizes, has_majority=False), names

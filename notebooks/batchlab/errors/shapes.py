@@ -77,6 +77,9 @@ def kind_of(shapes: Shapes, dtype: str) -> str:
     if len(along) == 1:
         return "objects" if max(along[0]) <= FEW else "sequence"
     if len(along) == 3 and (axis := channel_axis(shapes)) is not None:
+        # As [n, 68, 3] for many n: points in each frame, sooner than photos of one width.
+        if axis == 2 and "float" in dtype and len(along[0]) > 2 and len(along[1]) == 1:
+            return "sequence"
         return "photo" if 3 in along[axis] and 2 not in along[axis] else "picture"
     columns = max(along[-1])
     is_table = len(along) <= 3 and len(along[-1]) == 1 and 2 <= columns <= MOST_COLUMNS
@@ -88,7 +91,7 @@ def kind_of(shapes: Shapes, dtype: str) -> str:
         return "picture" if _has_bands(along) else "volume"
     if len(along) == 4 and any(_is_colour(along[axis]) for axis in (0, 1, 3)):
         return "video"
-    return "volume"
+    return "volume" if len(along) == 4 else "sequence"
 
 
 def _is_colour(sizes: set[int]) -> bool:

@@ -37,3 +37,9 @@ def link(lesson: str) -> str:
     file, _, anchor = lesson.partition("#")
     title = f"{anchor.replace('-', ' ')}, in lesson {file[:2]}"
     return f'<a href="{escape(address(lesson))}">{escape(title)}</a>'
+
+
+def describe(error: BaseException) -> str:
+    """An error on one line. Some libraries put whole tensors in theirs, so it is cut short."""
+    text = " ".join(str(error).split()).rstrip(".")
+    return f"{type(error).__name__}: {text if len(text) <= 400 else text[:400] + '…'}"

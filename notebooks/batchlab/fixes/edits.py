@@ -25,7 +25,11 @@ class Step:
                 written = [
                     ascii(v) if f.default is MISSING else f"{f.name}={v!a}" for f, v in given
                 ]
-                effect = "a plain tensor" if getattr(self, "plain", False) else self.__doc__
+                effect = (
+                    "pads it, and gives a plain tensor"
+                    if getattr(self, "plain", False)
+                    else self.__doc__
+                )
                 return f"fixes.{type(self).__name__}({', '.join(written)}),  # {effect}"
         return ""
 

@@ -40,7 +40,7 @@ def put(value: Any, field: Any, part: Any) -> Any:
     if not (path := path_of(field)):
         return part
     old = parts(value)
-    return _like(value, old | {path[0]: put(old.get(path[0]), path[1:], part)})
+    return like(value, old | {path[0]: put(old.get(path[0]), path[1:], part)})
 
 
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
@@ -56,7 +56,7 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
         return copy.copy(value)
     if not isinstance(value, MutableMapping | list | tuple):
         return change(value)
-    return _like(value, {key: mapped(part, change) for key, part in parts(value).items()})
+    return like(value, {key: mapped(part, change) for key, part in parts(value).items()})
 
 
 def copied(value: Any) -> Any:
@@ -69,7 +69,8 @@ def copied(value: Any) -> Any:
     return mapped(value, duplicate)
 
 
-def _like(container: Any, content: dict[Any, Any]) -> Any:
+def like(container: Any, content: dict[Any, Any]) -> Any:
+    """A new container of the same type, with this content."""
     kept = {key: part for key, part in content.items() if part is not ABSENT}
     if isinstance(container, MutableMapping):
         clone = copy.copy(container)  # of the same type, on which a collator may rely

@@ -1,7 +1,7 @@
 """Steps that join one field's values in their own way, beside the collate function."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Self
@@ -14,7 +14,7 @@ from torch.utils.data import default_collate, default_convert
 from batchlab.batching.collate import Collate, spell
 from batchlab.batching.padding import pad
 from batchlab.fixes.edits import Edit, Step, Steps, as_tensor, same_kind
-from batchlab.fixes.fields import ABSENT, copied, get, leaves, mapped, parts, path_of, put
+from batchlab.fixes.fields import ABSENT, copied, get, leaves, like, mapped, parts, path_of, put
 
 _NUMBERS = Tensor | np.ndarray | int | float
 
@@ -54,7 +54,7 @@ class Pad(Join):
 
     dims: tuple[int, ...]
     value: float = 0
-    plain: bool = False  # a tensor, where the batch has a mask of its own
+    plain: bool = False  # just the tensor
 
     def __call__(self, values: list[Any]) -> Any:
         tensors = [as_tensor(value) for value in values]
@@ -148,7 +148,10 @@ class FixedCollate:
         if not self.joins:
             return self.base(samples)
         if self.base is default_collate:
-            return Collate({path_of(join.field): join for join in self.joins})(samples)
+            batch = Collate({path_of(join.field): join for join in self.joins})(samples)
+            # As default_collate does, keep a mapping's own type, such as a tokenizer's.
+            is_mapping = isinstance(samples[0], MutableMapping) and isinstance(batch, dict)
+            return like(samples[0], batch) if is_mapping else batch
         # The user's function gets one sample's value in all, and what it stacks is then replaced.
         columns = {join: [get(sample, join.field) for sample in samples] for join in self.joins}
         for join, values in columns.items():

@@ -59,7 +59,8 @@ def show(
 def unnormalised(images: torch.Tensor) -> torch.Tensor:
     """Undo the usual ImageNet normalisation, so that the images can be drawn."""
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    return images * std + mean
+    restored: torch.Tensor = images * std + mean
+    return restored
 
 
 def compose(image: Any, mask: Any = None, real: Any = None) -> np.ndarray:

@@ -30,10 +30,13 @@ class AxisCause(FieldCause):
         axes = [axis for axis, sizes in enumerate(zip(*shapes)) if len(set(sizes)) > 1]
         return tuple(sorted({*axes, self.fact.axis}))
 
-    def pad(self, plain: bool = False) -> Options:
+    def pad(self) -> Options:
+        """The field stays a plain tensor, as the user's loop expects."""
         value = self._padding_value()
-        options: Options = [[fixes.Pad(self.key, self.varying_axes, value, plain)]]
-        if self.survey.has_own_collate and not plain:  # it may do more to the field than stack it
+        options: Options = [[fixes.Pad(self.key, self.varying_axes, value, plain=True)]]
+        is_beside_tokens = bool(self.fields.sibling(self.at, "input_ids"))  # a collator pads those
+        if self.survey.has_own_collate and not is_beside_tokens:
+            # The user's function may do more to the field than stack it.
             options.append([fixes.PadSamples(self.key, self.varying_axes, value)])
         return options
 

@@ -36,6 +36,7 @@ CAUSES = {
     "pair": "03_resize.ipynb#Let-torchvision-move-them-together",
     "dtype": "02_default_collate.ipynb#A-worker-casts-to-the-first-dtype",
     "transposed-list": "02_default_collate.ipynb#Lists-are-transposed",
+    "memory": "20_memory_and_speed.ipynb#Memory-follows-the-largest-batch",
 }
 # Among sizes, or among lengths, the fields keep their own order.
 EQUALLY_SERIOUS = {"orientation": "size", "short-edge": "size", "length": "count"}
@@ -79,6 +80,12 @@ class Cause:
 
     def lesson(self) -> str:
         return self.section or CAUSES[self.name]
+
+    @property
+    def how_to_load_rgb(self) -> str:
+        if any(self.scan.samples[place].is_read_by_torchvision for place in self.odd):
+            return "Give read_image or decode_image mode=torchvision.io.ImageReadMode.RGB."
+        return 'Open each file with .convert("RGB").'
 
     @property
     def path(self) -> FieldPath | None:

@@ -74,7 +74,7 @@ class GreyOrRGBAAmongRGB(ChannelsDiffer):
         )
 
     def advice(self) -> str:
-        return 'Open each file with .convert("RGB"). Paste a transparent one on white first.'
+        return f"{self.how_to_load_rgb} Paste a transparent one on white first."
 
     def fixes(self) -> Options:
         counts, values = self.fact.groups, self.at.values

@@ -7,8 +7,8 @@ from torch.utils.data import DataLoader
 
 from batchlab import fixes
 from batchlab.diagnosis import facts
-from batchlab.diagnosis.causes.cause import Cause, FieldCause, Options
-from batchlab.diagnosis.causes.examples import batch_of
+from batchlab.diagnosis.causes.cause import CAUSES, Cause, FieldCause, Options
+from batchlab.diagnosis.causes.examples import batch_of, filled
 from batchlab.diagnosis.scan.collate_probe import explained
 from batchlab.errors.explain import RAGGED
 
@@ -52,11 +52,6 @@ class CollateRaised(Cause):
             "samples that are named here."
         )
 
-    def fixes(self) -> Options:
-        called = getattr(getattr(self.source.collate.base, "__code__", None), "co_names", ["?"])
-        is_bare = {*called} <= {"zip", "torch", "stack", "list", "tuple"}
-        return [[fixes.DefaultCollate()]] if "to unpack" in self.fact.error and is_bare else []
-
     @staticmethod
     def example() -> DataLoader[Any]:
         return batch_of(0, 1, collate_fn=lambda batch: batch[5])
@@ -77,6 +72,34 @@ class CollateRaisedAKnownError(CollateRaised):
     @staticmethod
     def example() -> DataLoader[Any]:
         return batch_of(0, 1, collate_fn=lambda batch, size: batch)
+
+
+class WholeBatchFilteredOut(CollateRaised):
+    wins_over = (CollateRaisedAKnownError,)  # the error is only about the empty list that is left
+    section = CAUSES["none"]
+
+    def applies(self) -> bool:
+        return isinstance(self.fact, facts.WholeBatchRefused)
+
+    def message(self) -> str:
+        return (
+            f"{super().message()} That happens when a batch holds only these samples, as it "
+            "will in some epochs."
+        )
+
+    def advice(self) -> str:
+        return (
+            "Leave these samples out when you build the dataset. Or return None for such a "
+            "batch, and skip it in your loop."
+        )
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        def collate(batch: list[Any]) -> torch.Tensor:
+            return torch.stack([sample for sample in batch if sample is not None])
+
+        dataset: Any = [None, *filled(200, 3)]  # the last batch holds one sample
+        return DataLoader(dataset, 4, shuffle=True, collate_fn=collate)
 
 
 class TextColumn(FieldCause):

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader
 from batchlab import fixes
 from batchlab.diagnosis.causes import steps
 from batchlab.diagnosis.causes.axis import AxisCause
-from batchlab.diagnosis.causes.cause import Options
+from batchlab.diagnosis.causes.cause import CAUSES, Options
 from batchlab.diagnosis.causes.examples import batch_of, filled
 from batchlab.diagnosis.guesses import axes
 from batchlab.fixes.fields import field_at
@@ -16,6 +16,7 @@ from batchlab.fixes.fields import field_at
 
 class ObjectCountsDiffer(AxisCause):
     name = "count"
+    section = "15_beyond_photos.ipynb#Four-ways-to-join"
 
     def applies(self) -> bool:
         return self.meaning == "rows"
@@ -27,13 +28,27 @@ class ObjectCountsDiffer(AxisCause):
         )
 
     def advice(self) -> str:
+        return "Keep them in a list, or concatenate them with an index, or pad them with a mask."
+
+    def fixes(self) -> Options:
+        return steps.keep_objects_in_a_list(self)
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(filled(110, 3), filled(90, 3))
+
+
+class Boxes(ObjectCountsDiffer):
+    section = CAUSES["count"]
+
+    def applies(self) -> bool:
+        return bool(self.fields.with_role("boxes")) and self.role.name != "patches"
+
+    def advice(self) -> str:
         return (
             "Keep them in a list, or concatenate them with an index. For torchvision's "
             "detectors, use a collate function that returns tuple(zip(*batch))."
         )
-
-    def fixes(self) -> Options:
-        return steps.keep_objects_in_a_list(self)
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -42,13 +57,15 @@ class ObjectCountsDiffer(AxisCause):
 
 class Graphs(ObjectCountsDiffer):
     section = "15_beyond_photos.ipynb#Graphs"
+    wins_over = (Boxes,)  # a few features for each node look like a table of boxes
 
     def applies(self) -> bool:
         return bool(self.fields.with_role("edges"))
 
     def message(self) -> str:
         return (
-            f"{self.at} has a size for each graph: {self.shapes}. Zeros would be edges to node 0."
+            f"{self.at} probably has a size for each graph: {self.shapes}. Zeros would be edges "
+            "to node 0."
         )
 
     def advice(self) -> str:
@@ -69,7 +86,7 @@ class ImagePatches(ObjectCountsDiffer):
         return self.role.name == "patches"
 
     def message(self) -> str:
-        return f"{self.at} has a row for each image patch: {self.shapes}."
+        return f"{self.at} probably has a row for each image patch: {self.shapes}."
 
     def advice(self) -> str:
         return "Concatenate the rows, and the grids too, as the model's processor does for a batch."
@@ -89,6 +106,8 @@ class ImagePatches(ObjectCountsDiffer):
 
 
 class OneHotOfSomeClasses(ObjectCountsDiffer):
+    wins_over = (Boxes,)  # a list would hide it
+
     def applies(self) -> bool:
         return self.is_only_ragged_field and axes.may_be_one_hot(self.fact, self.role)
 

@@ -27,8 +27,8 @@ class LengthsDiffer(AxisCause):
 
     def advice(self) -> str:
         return (
-            "Pad each batch, and keep the lengths. If the rows are objects or patches, keep a "
-            "list or concatenate them."
+            "Pad each batch, and keep the lengths. If the order of the rows means nothing, you "
+            "can also keep a list, or concatenate them."
         )
 
     def fixes(self) -> Options:
@@ -36,8 +36,7 @@ class LengthsDiffer(AxisCause):
             return steps.keep_list(self)
         if self.path[-1:] == ("input_ids",) and not self.fields.sibling(self.at, "attention_mask"):
             return [[fixes.AddMask(self.key)]]
-        has_a_mask = bool(self.fields.sibling(self.at, "input_ids"))
-        return self.pad(plain=has_a_mask and self.role.name in ("tokens", "labels"))
+        return self.pad()
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -78,11 +77,31 @@ class Tokens(LengthsDiffer):
         return batch_of({"input_ids": [5, 6, 7]}, {"input_ids": [5]})
 
 
+class ColumnThatTheCollatorSkips(Tokens):
+    def applies(self) -> bool:
+        return (
+            self.role.name == "tokens" and self.survey.has_own_collate and not _is_one_row(self.at)
+        )
+
+    def advice(self) -> str:
+        return (
+            "Pad this field in your collate function, or use a collator that does, such as "
+            "DataCollatorWithPadding."
+        )
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        rows = ({"position_ids": torch.arange(length)} for length in (3, 5))
+        return batch_of(*rows, collate_fn=lambda batch: torch.utils.data.default_collate(batch))
+
+
 class LabelsForTokens(Tokens):
     section = TEXT + "Labels-need-padding-too"
 
     def applies(self) -> bool:
-        return any(labels.usual.shape for labels in self.fields.with_role("labels"))
+        """For the labels themselves, and for the inputs too if no collator is there yet."""
+        has_labels = any(labels.usual.shape for labels in self.fields.with_role("labels"))
+        return self.role.name == "labels" or (has_labels and not self.survey.has_own_collate)
 
     def message(self) -> str:
         return f"{super().message()} Labels must be padded with -100, which the loss skips."

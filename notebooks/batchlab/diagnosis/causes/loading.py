@@ -66,6 +66,48 @@ class BatchSamplerAsSampler(Cause):
         return batch_of(0, 1, sampler=[[0, 1]])
 
 
+class SamplerRaised(Cause):
+    name = "sampler"
+    fact: facts.SamplerError
+
+    def applies(self) -> bool:
+        return isinstance(self.fact, facts.SamplerError)
+
+    def message(self) -> str:
+        return f"The sampler raised {self.fact.error}."
+
+    def advice(self) -> str:
+        return "Call list(loader.batch_sampler) to see where."
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(0, 1, sampler=torch.utils.data.WeightedRandomSampler([0, 0], 2))
+
+
+class HugeBatch(Cause):
+    name = "memory"
+    fact: facts.HugeBatch
+
+    def applies(self) -> bool:
+        return isinstance(self.fact, facts.HugeBatch)
+
+    def message(self) -> str:
+        return (
+            f"The batch with this sample is {self.fact.times:.0f} times as large as the usual "
+            "one. It may run out of memory in the middle of an epoch."
+        )
+
+    def advice(self) -> str:
+        return (
+            "Shorten or leave out this sample, or batch by a budget, as BucketBatchSampler's "
+            "max_elements does. Run the largest batch first."
+        )
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return loading(lambda index: filled(10 if index else 900), batch_size=None)
+
+
 class WrongSamplerSizes(Cause):
     name = "size"
     section = CAUSES["sampler"]
@@ -96,7 +138,7 @@ class LoadingRaised(Cause):
         return f"Loading raised {self.fact.error}."
 
     def advice(self) -> str:
-        return "Mend or replace these samples, or leave them out."
+        return "Fix or replace these samples, or leave them out."
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -252,12 +294,12 @@ class FileIsNotRGB(LoadingRaised):
 
     def message(self) -> str:
         return (
-            f"Loading raised {self.fact.error}. These files are sound, but probably grey or "
+            f"Loading raised {self.fact.error}. These files are valid, but probably grey or "
             "RGBA, where the code expects RGB."
         )
 
     def advice(self) -> str:
-        return 'Open each file with .convert("RGB").'
+        return self.how_to_load_rgb
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -338,11 +380,12 @@ class IgnoredRotation(Cause):
 
     def message(self) -> str:
         return (
-            "These photos have an EXIF tag that tells viewers to turn them. It is probably ignored."
+            "These photos have an EXIF tag that tells viewers to turn them. Your code probably "
+            "ignores it."
         )
 
     def advice(self) -> str:
-        return "Open them with ImageOps.exif_transpose(Image.open(path))."
+        return "Unless it does turn them, open them with ImageOps.exif_transpose(Image.open(path))."
 
     @staticmethod
     def example() -> DataLoader[Any]:

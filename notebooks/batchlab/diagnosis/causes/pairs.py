@@ -9,11 +9,9 @@ from batchlab import fixes
 from batchlab.diagnosis import facts
 from batchlab.diagnosis.causes.cause import CAUSES, FieldCause, Options
 from batchlab.diagnosis.causes.examples import batch_of, filled
-from batchlab.diagnosis.scan import state
+from batchlab.diagnosis.guesses.likeness import is_only_resized
 from batchlab.errors.shapes import Shape
 from batchlab.fixes.fields import field_at
-
-MOVING = {"crop", "flip", "hflip", "vflip", "rotate", "rotation", "affine", "pad", "perspective"}
 
 
 class BoxesOutside(FieldCause):
@@ -26,7 +24,10 @@ class BoxesOutside(FieldCause):
         return f"{self.at} reaches {self.at.values.maximum:g}, far outside the image."
 
     def advice(self) -> str:
-        return "Unless they are meant to be at the original size, move the boxes with the image."
+        return (
+            "Move the boxes with the image. If you mean them to be at the original size, "
+            "return that size too, under a key such as orig_size."
+        )
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -71,7 +72,7 @@ class MaskLeftBehind(OtherSizeThanItsImage):
         return not self.fact.is_warning
 
     def message(self) -> str:
-        return f"{super().message()} It is {self.probably}its mask."
+        return f"{super().message()} The first is {self.probably}a mask for the second."
 
     def advice(self) -> str:
         return (
@@ -86,17 +87,19 @@ class MaskLeftBehind(OtherSizeThanItsImage):
         others = self.fields.with_role("objects", "geometry")
         may_hold_places = any(field.rank != 1 or field.usual.parts for field in others)
         is_usual = len(self.odd) > len(self.at.shapes) / 2
-        if is_flat and is_usual and not may_hold_places and self._is_only_resized():
+        if (
+            is_flat
+            and is_usual
+            and not may_hold_places
+            and not self.survey.steps
+            and is_only_resized(self.scan, image)
+        ):
             return [[fixes.ResizeMask(self.key, like=field_at(image.path))]]
         return []
 
     @staticmethod
     def example() -> DataLoader[Any]:
         return batch_of(*[{"image": filled(3, 16, 16), "mask": torch.ones(30, 40).long()}] * 2)
-
-    def _is_only_resized(self) -> bool:
-        vocabulary = state.vocabulary(self.source.dataset)
-        return bool(vocabulary & state.RESIZING and not vocabulary & MOVING)
 
 
 class BoxesLeftBehindToo(MaskLeftBehind):

@@ -12,11 +12,18 @@ from batchlab.diagnosis.causes import steps
 from batchlab.diagnosis.causes.axis import AxisCause
 from batchlab.diagnosis.causes.cause import CAUSES, Options
 from batchlab.diagnosis.causes.examples import batch_of, filled
-from batchlab.diagnosis.field import Field, Places, commonest, has_majority, outliers
+from batchlab.diagnosis.field import (
+    Field,
+    Places,
+    commonest,
+    has_a_favourite,
+    has_majority,
+    outliers,
+)
 from batchlab.diagnosis.guesses.movement import Movement, moving
-from batchlab.diagnosis.scan import state
-from batchlab.diagnosis.scan.loader import Batching
-from batchlab.errors.shapes import Shape, is_photo_shaped, size_cause
+from batchlab.diagnosis.scan.held import one_number_resizes
+from batchlab.diagnosis.scan.source import Batching
+from batchlab.errors.shapes import SMALLEST_SIDE, Shape, is_photo_shaped, size_cause
 from batchlab.fixes.fields import field_at
 
 PAD = "05_padding.ipynb#Pad-to-the-batch"
@@ -34,6 +41,8 @@ class SizesDiffer(AxisCause):
         return f"{self.at} differs in size: {self.shapes}."
 
     def advice(self) -> str:
+        if not self.is_resizable:
+            return "Pad each batch, and keep the sizes."
         return (
             f"If it is a picture, Resize({self.new_size}) will do. If an axis is time or it "
             "holds codes, pad."
@@ -63,9 +72,9 @@ class SizesDiffer(AxisCause):
     def has_one_number_resize(self) -> bool:
         """Whether the dataset holds a `Resize(n)`, and n is every sample's shorter side."""
         shorter = {min(size, default=0) for size in self.sizes}
-        return len(shorter) == 1 and shorter <= state.one_number_resizes(self.source.dataset)
+        return len(shorter) == 1 and shorter <= one_number_resizes(self.source.dataset)
 
-    @property
+    @cached_property
     def why(self) -> str:
         """The cause's name: orientation, short-edge, or just size."""
         if self.role.name == "latent":
@@ -74,15 +83,21 @@ class SizesDiffer(AxisCause):
             return "short-edge"
         return size_cause(self.sizes, has_majority(self.sizes))
 
-    @property
+    @cached_property
     def new_size(self) -> Shape:
         """What to resize to: the size that most have, or else a square."""
         shorter = median_low(min(size) for size, places in self.sizes.items() for _ in places)
-        if self.why == "short-edge":
+        if self.has_one_number_resize:
             return shorter, shorter
-        if has_majority(self.sizes) or self.why == "orientation":
+        if has_a_favourite(self.sizes) or self.why == "orientation":
             return commonest(self.sizes)
-        return min(shorter, USUAL_SIDE), min(shorter, USUAL_SIDE)
+        side = shorter if self.why == "short-edge" else min(shorter, USUAL_SIDE)
+        return side, side
+
+    @property
+    def is_resizable(self) -> bool:
+        """Whether it has a height and a width, of a size that a picture could have."""
+        return all(len(size) == 2 for size in self.sizes) and min(self.new_size) >= SMALLEST_SIDE
 
     @property
     def is_strip(self) -> bool:
@@ -100,7 +115,7 @@ class SizesDiffer(AxisCause):
         is_photo = self.role.name == "photo" or (
             self.role.name == "picture" and self.has_one_number_resize
         )
-        if not is_photo or self.is_strip or self.unmovable or len(self.new_size) != 2:
+        if not is_photo or self.is_strip or self.unmovable or not self.is_resizable:
             return []
         height, width = self.new_size
         masks, images, coordinates = (
@@ -121,7 +136,13 @@ class SizesDiffer(AxisCause):
             source.sampler, DistributedSampler
         )
         are_all_known = not (source.is_stream or first.scan.is_random or first.scan.stopped)
-        if not paths or not may_regroup or not are_all_known or source.drop_last:
+        if (
+            not paths
+            or not may_regroup
+            or not are_all_known
+            or source.drop_last
+            or source.is_wrapped
+        ):
             return []
         fields = [first.fields.leaves[path] for path in paths]
         shapes = {tuple(field.shapes.get(place) for field in fields) for place in fields[0].shapes}
@@ -133,7 +154,7 @@ class Photos(SizesDiffer):
     section = CAUSES["size"]
 
     def applies(self) -> bool:
-        return self.role.name == "photo"
+        return self.role.name == "photo" and self.is_resizable
 
     def message(self) -> str:
         return f"{super().message()} It is {self.probably}a photo."
@@ -213,10 +234,10 @@ class ResizeWithOneNumber(SizesDiffer):
     wins_over = (Photos,)  # it says why they differ
 
     def applies(self) -> bool:
-        return self.why == "short-edge"
+        return self.why == "short-edge" and self.is_resizable
 
     def message(self) -> str:
-        side = self.new_size[0]
+        side = min(self.new_size)
         return (
             f"{super().message()} The shorter side is always {side}, as Resize({side}) leaves it."
         )
@@ -224,7 +245,7 @@ class ResizeWithOneNumber(SizesDiffer):
     def advice(self) -> str:
         return (
             f"Give it both numbers, Resize({self.new_size}), or follow it with "
-            f"CenterCrop({self.new_size[0]})."
+            f"CenterCrop({min(self.new_size)})."
         )
 
     @staticmethod
@@ -238,10 +259,10 @@ class PortraitAmongLandscape(SizesDiffer):
     wins_over = (Photos,)  # it says why they differ
 
     def applies(self) -> bool:
-        return self.why == "orientation"
+        return self.why == "orientation" and self.is_resizable
 
     def message(self) -> str:
-        return f"{self.at} is upright in some samples and wide in others: {self.shapes}."
+        return f"{self.at} is portrait in some samples and landscape in others: {self.shapes}."
 
     def advice(self) -> str:
         return (

@@ -4,7 +4,7 @@ from batchlab import fixes
 from batchlab.diagnosis.causes.cause import Cause, FieldCause, Options
 from batchlab.diagnosis.field import commonest
 from batchlab.diagnosis.guesses.fields import PICTURES
-from batchlab.diagnosis.scan.loader import Batching
+from batchlab.diagnosis.scan.source import Batching
 from batchlab.fixes.fields import field_at
 
 MOST_SKIPPED = 0.25  # of the dataset. More than that is a bug, and not a few bad files.
@@ -20,11 +20,10 @@ def skip(cause: Cause) -> Options:
     has_indices = cause.source.batching is not Batching.NONE and not cause.source.is_stream
     are_listable = len(indices) <= MOST_LISTED and all(type(index) is int for index in indices)
     is_whole_scan = not cause.survey.steps  # a trial has seen only a few samples
-    return (
-        [[fixes.Skip(indices)]]
-        if are_few and has_indices and are_listable and is_whole_scan
-        else []
-    )
+    # accelerate has shared the batches out already, and the ranks must keep equally many.
+    has_indices = has_indices and not cause.source.is_wrapped
+    step = fixes.Skip(indices, broken_at=field_at(cause.path or ()))
+    return [[step]] if are_few and has_indices and are_listable and is_whole_scan else []
 
 
 def keep_list(cause: FieldCause) -> Options:

@@ -1,13 +1,41 @@
 """A sample's fields, each with its role."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from batchlab.batching.collate import FieldPath
 from batchlab.diagnosis.field import Field, Places
 from batchlab.errors.shapes import Shape
+from batchlab.fixes.fields import path_of
 
 PICTURES = ("photo", "picture", "volume", "video")
+# Those that a user may name. "other" is for data that has nothing to do with the rest's sizes.
+ROLES = (
+    *PICTURES,
+    "mask",
+    "latent",
+    "audio",
+    "sequence",
+    "tokens",
+    "labels",
+    "boxes",
+    "points",
+    "objects",
+    "edges",
+    "other",
+)
+
+
+def checked_roles(roles: Mapping[Any, str] | None) -> dict[FieldPath, str]:
+    if roles is None:
+        return {}
+    if not isinstance(roles, Mapping):
+        raise TypeError(f"roles should be a dict from fields to roles, but got {roles!r}")
+    for role in roles.values():
+        if role not in ROLES:
+            raise ValueError(f"a role should be one of {list(ROLES)}, but got {role!r}")
+    return {path_of(field): role for field, role in roles.items()}
 
 
 class Role(NamedTuple):
@@ -26,6 +54,7 @@ class Role(NamedTuple):
 class Fields:
     leaves: dict[FieldPath, Field]
     roles: dict[FieldPath, Role]
+    named: Collection[FieldPath]  # the fields whose roles the user gave
 
     def role(self, field: Field) -> Role:
         return self.roles.get(field.path, Role("unknown", is_certain=False))

@@ -38,7 +38,7 @@ def _movement(fields: Fields, photo: Field, leaf: Field) -> Movement:
             if role.is_certain and is_plain and is_in_pixels
             else Movement.UNKNOWN
         )
-    if role.name in ("number", "text", "tokens", "labels"):
+    if role.name in ("number", "text", "tokens", "labels", "other"):
         return Movement.STAYS
     is_row = leaf.rank == 1 and not leaf.usual.parts and role.name != "geometry"
     lengths = {shape[0] for shape in leaf.distinct_shapes if shape}
@@ -51,6 +51,8 @@ def _of_a_map(fields: Fields, photo: Field, leaf: Field) -> Movement:
     always_fits = len(fitting_places(photo, fields.role(photo), leaf)) == len(leaf.shapes)
     if not always_fits or leaf.rank > 3 or 0 < values.filled < SPARSE:
         return Movement.UNKNOWN
+    if role.name == "mask" and leaf.path in fields.named:
+        return Movement.AS_MASK
     if role.name == "mask":
         # Floats beyond 1 may be a flow or a disparity, whose values would have to be scaled.
         return Movement.UNKNOWN if leaf.is_float and not values.is_from_0_to_1 else Movement.AS_MASK

@@ -14,6 +14,8 @@ def unlike_their_images(fields: Fields) -> Iterator[UnlikeItsImage]:
     """Masks, and second images, that do not have the size of any image beside them."""
     images = fields.with_role(*PICTURES)
     for target in [*fields.with_role("mask"), *images[1:]]:
+        if not target.rank:  # a single number that the user has called a mask
+            continue
         is_mask = fields.role(target).name == "mask"
         partners = images if is_mask else images[:1]
         is_one_of_several_views = len(target.path) > 1 and isinstance(target.path[-1], int)
@@ -39,13 +41,13 @@ def _is_reduced(fields: Fields, mask: Field, image: Field) -> bool:
     return min(scales, default=0) > 1 and (are_both_steady or len(scales) == 1)
 
 
-def boxes_outside(fields: Fields, is_resized: bool) -> Iterator[BoxesOutside]:
+def boxes_outside(fields: Fields) -> Iterator[BoxesOutside]:
     photos = fields.with_role("photo")
     if not photos or fields.with_role("tokens"):  # on a page of text, boxes run from 0 to 1000
         return
     longest = max(max(shape) for photo in photos for shape in photo.distinct_shapes)
     # Boxes for evaluation stay at the original size, and come with that size.
-    may_be_meant = any(map(gives_the_original_size, fields.leaves.values())) or not is_resized
+    may_be_meant = any(map(gives_the_original_size, fields.leaves.values()))
     for boxes in fields.with_role("boxes"):
         if fields.role(boxes).is_certain and boxes.values.maximum > FAR_OUTSIDE * longest:
             yield BoxesOutside(at=boxes, is_warning=may_be_meant)

@@ -15,20 +15,26 @@ NORMALISED = 5  # no normalised value goes beyond it, as coordinates and decibel
 BYTE = 255
 
 
-def guess_roles(leaves: list[Field], known: Mapping[FieldPath, Role]) -> Fields:
-    """`known` holds roles that are settled already. They count if the number of axes agrees."""
-    alone = Fields(
-        {leaf.path: leaf for leaf in leaves}, {leaf.path: _alone(leaf) for leaf in leaves}
-    )
-    context = _Context(alone)
+def guess_roles(
+    leaves: list[Field], named: Mapping[FieldPath, str], earlier: Mapping[FieldPath, Role]
+) -> Fields:
+    """`named` holds the user's roles. In a trial, `earlier` holds those of the whole scan."""
+    fields = Fields({leaf.path: leaf for leaf in leaves}, {}, named.keys())
     for leaf in leaves:
-        context.fields.roles[leaf.path] = context.role_of(leaf)
-    for leaf in leaves:
-        is_known = leaf.path in known and leaf.rank > 0 and len(known[leaf.path].axes) == leaf.rank
-        alone.roles[leaf.path] = (
-            known[leaf.path] if is_known else _with_axes(leaf, alone.role(leaf))
+        is_named = leaf.path in named
+        fields.roles[leaf.path] = (
+            Role(named[leaf.path], is_certain=True) if is_named else _alone(leaf)
         )
-    return alone
+    context = _Context(fields)
+    for leaf in leaves:
+        if leaf.path not in named:
+            fields.roles[leaf.path] = context.role_of(leaf)
+    for leaf in leaves:
+        role = earlier.get(leaf.path)
+        if role is None or not role.axes or len(role.axes) != leaf.rank:  # a step has changed it
+            role = _with_axes(leaf, fields.role(leaf))
+        fields.roles[leaf.path] = role
+    return fields
 
 
 def _usual_shapes(leaf: Field) -> set[shapes.Shape]:
@@ -54,37 +60,44 @@ def _alone(leaf: Field) -> Role:
     if "text" in (usual.kind, usual.dtype):
         return Role("labels" if named == "labels" and not usual.shape else "text", is_certain=True)
     if not usual.shape:
-        return Role(_role_of_a_number(leaf), is_certain=True)
+        if named == "geometry":
+            return Role("geometry", is_certain=True)
+        return Role("number" if usual.dtype else "unknown", is_certain=True)
     if usual.parts:
         are_frames = named == "video" or all(len(part.shape) == 3 for _, part in usual.parts)
         return Role("sequence" if are_frames or named == "tokens" else "objects", is_certain=False)
     return _role_of_an_array(leaf)
 
 
-def _role_of_a_number(leaf: Field) -> str:
-    is_x_or_y = name_of(leaf) in ({"x"}, {"y"}, {"x", "y"}) and leaf.is_float
-    if named_role(leaf) == "geometry" or is_x_or_y:
-        return "geometry"
-    return "number" if leaf.usual.dtype else "unknown"
+def _can_be(role: str, leaf: Field) -> bool:
+    """A name counts only if the shape allows it: an "edge" of [1, 48, 64] is not a graph's."""
+    shape = leaf.usual.shape
+    if role == "edges":
+        return leaf.rank == 2 and 2 in shape and leaf.is_integer
+    if role in ("boxes", "points"):
+        return leaf.rank <= 2 or shape[-1] <= shapes.MOST_COLUMNS
+    if role in ("tokens", "audio", "grid"):
+        return leaf.rank <= 2
+    return leaf.rank >= 3 if role in ("video", "volume") else True
 
 
 def _role_of_an_array(leaf: Field) -> Role:
     name, named, own = name_of(leaf), named_role(leaf), _usual_shapes(leaf)
     by_shape = shapes.kind_of(own, leaf.usual.dtype)
-    if by_shape == "video" and leaf.usual.type == "MetaTensor":  # MONAI's
-        by_shape = "volume"
     if named == "image":  # which is also said of volumes, clips and rows of patches
         if leaf.rank == 2 and "pixel" not in name:
             return Role("picture", is_certain=True)
         return Role(by_shape, is_certain=by_shape in PICTURES)
     if named == "mask" and leaf.rank < 2:
         return Role("tokens", is_certain=False)
-    if named:
+    if named and _can_be(named, leaf):
         return Role(named, is_certain=True)
     # With no grey one among them, an "stft" in three planes is no photo, nor are four "people".
     has_a_name_of_its_own = bool(name) and not name & names.VAGUE
     if by_shape == "photo" and has_a_name_of_its_own and not any(1 in shape for shape in own):
-        is_counted = len({min(shape) for shape in own}) > 1 and not name & names.BANDS
+        is_counted = (
+            len({min(shape) for shape in own if 0 not in shape}) > 1 and not name & names.BANDS
+        )
         by_shape = "objects" if is_counted else "picture"
     return Role(by_shape, is_certain=False)
 
@@ -118,7 +131,7 @@ class _Context:
             return self._labels(leaf)
         if role.name == "geometry" and leaf.rank == 1 and "boxes" in self._twins(leaf):
             return Role("objects", is_certain=True)  # such as each box's area
-        if not role.is_certain and leaf.rank in (1, 2):
+        if not role.is_certain and leaf.rank in (1, 2) and role.name != "edges":
             return self._unnamed_rows(leaf)
         return role
 

@@ -2,7 +2,7 @@
 
 from batchlab.diagnosis.causes import Cause
 from batchlab.diagnosis.causes.cause import FieldCause
-from batchlab.diagnosis.facts import UnlikeItsImage
+from batchlab.diagnosis.facts import AxisDiffers, UnlikeItsImage
 
 
 def merged(causes: list[Cause]) -> list[list[Cause]]:
@@ -29,12 +29,21 @@ def _has_same_root(lead: Cause, other: Cause) -> bool:
         is_one_text = meaning == "time" and bool(other.fields.sibling(other.at, "input_ids"))
         if is_one_graph or is_one_text:
             return True
-        return type(lead) is type(other) if lead.path == other.path else lead.odd == other.odd
+        if lead.path == other.path:
+            return type(lead) is type(other)
+        # Fields that are simply ragged all need the same change, whichever samples differ in each.
+        both_vary_all_round = _varies_all_round(lead) and _varies_all_round(other)
+        is_same_change = meaning == "side" or type(lead) is type(other)
+        return lead.odd == other.odd or (both_vary_all_round and is_same_change)
 
     # A few samples that are wrong in several ways, such as those of one branch of the dataset.
     are_few = len(other.fact.odd) < len(other.scan.indices) / 2
     are_two_axes = bool(lead_meaning and meaning)
     return lead.odd == other.odd and are_few and not are_two_axes
+
+
+def _varies_all_round(cause: Cause) -> bool:
+    return isinstance(cause.fact, AxisDiffers) and len(cause.odd) >= len(cause.scan.indices) / 2
 
 
 def _kind(cause: Cause) -> tuple[object, ...]:

@@ -30,7 +30,7 @@ def plot(spread: Spread | None, odd: Mapping[int, str]) -> Figure:
     pictures: dict[int, np.ndarray] = {}
     for index in sorted(odd)[: 2 * MOST_PREVIEWS]:
         with suppress(Exception):  # a sample that will not load has no picture
-            if len(pictures) < MOST_PREVIEWS:
+            if spread.preview and len(pictures) < MOST_PREVIEWS:
                 pictures[index] = _pixels(spread.preview(index))
     columns = min(len(pictures), 3)
     grid = figure.add_gridspec(2, 1 + columns, width_ratios=[3] + [1] * columns)
@@ -46,7 +46,7 @@ def _draw_sizes(axes: Axes, spread: Spread, odd: Mapping[int, str]) -> None:
     is_plane = all(len(size) == 2 for size in spread.sizes.values())
     usual = [size for index, size in spread.sizes.items() if index not in odd]
     groups = [usual, [size for index, size in spread.sizes.items() if index in odd]]
-    labels = [f"{name} ({len(group):,})" for name, group in zip(["usual", "odd"], groups)]
+    labels = [f"{name} ({len(group):,})" for name, group in zip(["usual", "at fault"], groups)]
     labels = labels if groups[1] else [f"samples ({len(groups[0]):,})", ""]
     if is_plane:
         for group, label, colour, marker in zip(groups, labels, [BLUE, RED], "ox"):

@@ -14,10 +14,16 @@ _RED, _GREEN = "213,94,0", "0,158,115"
 _CODE = "white-space:pre-wrap;overflow-wrap:anywhere;margin:0.2em 0;padding:0.4em;background:#8882"
 
 
+class Block(NamedTuple):
+    sentence: str
+    code: str = ""
+    lesson: str = ""  # to link to, after the sentence
+
+
 class Page(NamedTuple):
     verdict: str
     findings: list[tuple[str, str, Finding]]  # each with its heading and its samples
-    blocks: Sequence[tuple[str, str]]  # each a sentence, and code
+    blocks: Sequence[Block]
     notes: Mapping[str, str]
 
 
@@ -35,10 +41,12 @@ def list_samples(indices: Sequence[Any], files: Sequence[str]) -> str:
 def as_text(page: Page) -> str:
     blocks = [wrap(page.verdict)]
     for heading, samples, f in page.findings:
-        said = (f.message, samples and f"Samples: {samples}", f"Change: {f.advice}")
+        said = (f.message, samples and f"Sample indices: {samples}", f"Change: {f.advice}")
         lines = [wrap(line, "  ") for line in said if line]
         blocks.append("\n".join([heading, *lines, f"  Read: {address(f.lesson)}"]))
-    blocks += [f"{wrap(sentence)}\n{code}".strip() for sentence, code in page.blocks]
+    for sentence, code, lesson in page.blocks:
+        lines = [wrap(sentence), code, lesson and f"Read: {address(lesson)}"]
+        blocks.append("\n".join(filter(None, lines)))
     blocks.append("\n".join(wrap(f"{name}: {text}") for name, text in page.notes.items()))
     return "\n\n".join(filter(None, blocks))
 
@@ -49,12 +57,16 @@ def as_html(page: Page, ok: bool) -> str:
 
     paragraphs = [f"<b>{escape(page.verdict)}</b>"]
     for heading, samples, f in page.findings:
-        what = part(f"{heading}.", f.message) + part("Samples:", samples)
+        what = part(f"{heading}.", f.message) + part("Sample indices:", samples)
         advice = f"{part('Change:', f.advice)}<b>Read:</b> {link(f.lesson)}"
         paragraphs.append(f"{what}<br>{advice}")
-    for sentence, code in page.blocks:
+    for sentence, code, lesson in page.blocks:
         block = f'<pre style="{_CODE}">{escape(code, quote=False)}</pre>' if code else ""
-        paragraphs.append(escape(printable(sentence), quote=False) + block)
+        paragraphs.append(
+            escape(printable(sentence), quote=False)
+            + block
+            + (f" {link(lesson)}" if lesson else "")
+        )
     paragraphs.append("<br>".join(part(f"{name}:", text) for name, text in page.notes.items()))
     body = "".join(f'<div style="margin:0.4em 0">{text}</div>' for text in paragraphs if text)
     box = f"border-left:4px solid rgb({_GREEN if ok else _RED});padding:0 0.8em"

@@ -25,7 +25,8 @@ class Report:
         warnings: What may be intended, in the same form.
         checked: How many samples were read.
         fix: A block to paste below `loader = ...`, which was tried on real samples. It is empty if
-            there is no fault, or if only you can mend one.
+            there is no fault, or if only you can fix one.
+        loop_changes: What your loop must change, since the fixed batch has another form.
     """
 
     findings: list[Finding]
@@ -35,8 +36,9 @@ class Report:
     _summary: Mapping[str, str] = field(default_factory=dict)
     _spread: Spread | None = field(default=None, compare=False)
     fix: str = ""
-    _blocks: tuple[tuple[str, str], ...] = ()  # to show below the findings: a sentence, and code
+    _blocks: tuple[render.Block, ...] = ()  # to show below the findings
     _loader: Any = field(default=None, compare=False)
+    loop_changes: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -64,6 +66,7 @@ class Report:
             "warnings": _plain(self.warnings),
             "summary": dict(self._summary),
             "fix": self.fix,
+            "loop_changes": list(self.loop_changes),
         }
 
     def plot(self) -> "Figure":

@@ -1,51 +1,71 @@
 """Put the causes and the fix into a report."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from torch.utils.data import DataLoader
-
 from batchlab.batching.collate import spell
 from batchlab.diagnosis.causes import Cause
-from batchlab.diagnosis.facts import AxisDiffers, Difference
+from batchlab.diagnosis.facts import AxisDiffers, BoxesOutside, Difference, UnlikeItsImage
+from batchlab.diagnosis.guesses.fields import ROLES
+from batchlab.diagnosis.isolation import is_portable
+from batchlab.diagnosis.loop_changes import loop_changes
+from batchlab.diagnosis.report.blocks import blocks, code_for
 from batchlab.diagnosis.report.finding import Finding, make_finding
 from batchlab.diagnosis.report.merge import merged
 from batchlab.diagnosis.report.report import Report
 from batchlab.diagnosis.report.spread import Spread
-from batchlab.diagnosis.scan.loader import BARE_BATCH
-from batchlab.diagnosis.scan.state import preserved
 from batchlab.diagnosis.survey import Survey
 from batchlab.diagnosis.trial import Trial
-from batchlab.fixes.fields import get
+from batchlab.fixes.fields import field_at
 
 MOST_FILES = 10_000  # named in one finding, since each may need its header read
-MOST_NAMED = 3  # other fields, or hidden faults, that a message spells out
+MOST_NAMED = 3  # other fields that a message spells out
+MOST_GUESSES = 8  # that are shown
 RANDOM = "loading is random, and each sample was seen once. Other draws may fail"
 
 
 def write_report(survey: Survey, causes: list[Cause], trial: Trial) -> Report:
-    scan, source, loader = survey.scan, survey.source, survey.source.loader
-    if loader is None and hasattr(source.dataset, "__getitem__"):
-        loader = DataLoader(source.dataset, BARE_BATCH)
-    fix = ""
-    if trial.steps and loader is not None:
-        lines = "".join(f"    {step.code()}\n" for step in trial.steps)
-        fix = f"from batchlab import fixes\nloader = fixes.apply(\n    loader,\n{lines})"
+    scan, source = survey.scan, survey.source
     faults = [cause for cause in causes if not cause.fact.is_warning]
     warnings = [cause for cause in causes if cause.fact.is_warning]
+    can_have_a_loader = source.loader is not None or hasattr(source.dataset, "__getitem__")
+    fix = code_for(trial.steps) if trial.steps and can_have_a_loader else ""
+    changes = loop_changes(survey, faults, trial.steps) if fix else ()
+
+    summary = {}
+    if guesses := _guesses(survey, [*causes, *trial.behind]):
+        summary["Guessed"] = (
+            f"roles={guesses}. If that is wrong, correct it and pass it to diagnose"
+        )
+    if scan.is_random:
+        summary["Not seen"] = RANDOM
     unread = f"the other {source.length - len(scan.indices):,}" if source.length else "the rest"
     return Report(
         findings=[_finding(group, fix) for group in merged(faults)],
         warnings=[_finding(group, "") for group in merged(warnings)],
         checked=len(scan.indices),
         fix=fix,
+        loop_changes=changes,
         _stopped=f"{scan.stopped}, so nothing is known of {unread}" if scan.stopped else "",
-        _summary={"Not seen": RANDOM} if scan.is_random else {},
+        _summary=summary,
         _spread=_spread(survey, causes),
-        _blocks=tuple(_blocks(faults, trial, fix)),
-        _loader=loader,
+        _blocks=tuple(blocks(faults, trial, fix, changes)),
     )
+
+
+def _guesses(survey: Survey, causes: list[Cause]) -> dict[Any, str]:
+    """The guessed roles on which the advice rests."""
+    fields, guesses = survey.fields, {}
+    rests_on_a_role = AxisDiffers | UnlikeItsImage | BoxesOutside
+    paths = [cause.path for cause in causes if isinstance(cause.fact, rests_on_a_role)]
+    for path, role in fields.roles.items():
+        if path in paths and path not in fields.named and role.name in ROLES:
+            guesses[field_at(path)] = role.name
+    return dict(list(guesses.items())[:MOST_GUESSES])
+
+
+def _portable(value: Any) -> Any:
+    return value if type(value) in (int, str) or is_portable(value) else repr(value)
 
 
 def _finding(group: list[Cause], fix: str) -> Finding:
@@ -54,8 +74,8 @@ def _finding(group: list[Cause], fix: str) -> Finding:
     odd = sorted(lead.odd, key=indices.__getitem__ if are_numbers else None)
     return make_finding(
         cause=lead.name,
-        field=lead.path,
-        indices=[indices[place] for place in odd],
+        field=None if lead.path is None else tuple(map(_portable, lead.path)),
+        indices=[_portable(indices[place]) for place in odd],
         files=lead.files(odd[:MOST_FILES]) + [""] * len(odd[MOST_FILES:]),
         message=" ".join([lead.message(), *_remarks(group)]),
         advice=lead.advice(),
@@ -83,39 +103,6 @@ def _remarks(group: list[Cause]) -> Iterator[str]:
         yield "Your collate function does not deal with that."
 
 
-def _blocks(faults: list[Cause], trial: Trial, fix: str) -> Iterator[tuple[str, str]]:
-    """What is shown below the findings: each is a sentence, and code or nothing."""
-    if behind := _behind(faults, trial):
-        yield f"Behind that: {' '.join(behind[:MOST_NAMED])}", ""
-    if fix:
-        line = "DataLoader(dataset, ...)" if trial.first.source.loader is None else "..."
-        tried = f"It was tried on {trial.samples_tried} samples."
-        yield f"Or paste this below `loader = {line}`. {tried}", fix
-        if lossless := [step.code() for step in trial.lossless if step not in trial.steps]:
-            yield "To keep every pixel, use this in place of the resize.", "\n".join(lossless)
-    elif faults:
-        yield "No code is offered, since only a change of your own can mend this safely.", ""
-
-
-def _behind(faults: list[Cause], trial: Trial) -> list[str]:
-    """The words for each fault that showed only once another was fixed."""
-
-    def kind(cause: Cause) -> tuple[Any, ...]:
-        return cause.path, type(cause.fact), cause.survey.meaning(cause.fact)
-
-    known, behind = set(map(kind, faults)), {}
-    for cause in trial.behind:
-        path = cause.path or ()
-        is_added_by_the_fix = (
-            path[-1:] == ("attention_mask",) and path not in trial.first.fields.leaves
-        )
-        if kind(cause) not in known and not is_added_by_the_fix:
-            # Its counts are of the few samples tried, so they are left out.
-            message = re.sub(r" in \d+( samples?)?(?=[,.])", "", cause.message())
-            behind[kind(cause)] = f"{message} {cause.advice()}"
-    return list(behind.values())
-
-
 def _spread(survey: Survey, causes: list[Cause]) -> Spread | None:
     """The sizes of the field that is most at fault, or else of the first that has any."""
     arrays, source = survey.fields.arrays, survey.source
@@ -134,9 +121,5 @@ def _spread(survey: Survey, causes: list[Cause]) -> Spread | None:
             sizes[index] = role.sides(shape)[-2:] if is_picture else (shape[axis],)
     shown = field if is_picture else arrays[0]
     can_show = "side" in survey.fields.role(shown).axes and not source.is_stream
-
-    def preview(index: int) -> Any:
-        with preserved(source.dataset):
-            return get(source.dataset[index], shown.path) if can_show else None
-
-    return Spread(f"Sizes of {field}", sizes, preview) if sizes else None
+    picture = tuple(map(_portable, shown.path)) if can_show else None
+    return Spread(f"Sizes of {field}", sizes, picture=picture) if sizes else None

@@ -10,12 +10,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import torch
 from PIL import Image
+from torch.overrides import TorchFunctionMode
 
 from batchlab.batching.headers import read_header
 from batchlab.fixes.fields import parts
 
-MOST_FILES = 8
+MOST_FILES = 8  # for each sample. A clip opens more, and its first few name it well enough.
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}\Z")
 _CODE = (".py", ".pyc", ".so")
 _watching = threading.local()
@@ -42,6 +44,19 @@ def opened() -> Iterator[list[str]]:
         yield _watching.files
     finally:
         _watching.files = None
+
+
+class TorchvisionReads(TorchFunctionMode):
+    """Notes the files that torchvision's `read_image` and `decode_image` read, which is in C++."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: list[str] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is getattr(torch.ops.image, "read_file", None):
+            self.files.append(args[0])
+        return func(*args, **(kwargs or {}))
 
 
 def named_in(sample: Any) -> list[str]:

@@ -1,24 +1,30 @@
 """Load and collate samples where the loader would: in its workers, if it has any."""
 
-import copy
+import random
+import signal
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
-from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
+import numpy as np
+import torch
+from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
 from batchlab.batching.collate import FieldPath
 from batchlab.diagnosis.scan import files
-from batchlab.diagnosis.scan.collate_probe import Behaviour, describe, probe
+from batchlab.diagnosis.scan.collate_probe import Behaviour, probe
+from batchlab.diagnosis.scan.form import Form, form_of
 from batchlab.diagnosis.scan.outline import Measurements, Outline, Outliner
-from batchlab.diagnosis.scan.state import random_state
+from batchlab.diagnosis.scan.thumbnail import thumbnail
+from batchlab.errors.text import describe
 from batchlab.fixes.edits import Steps
 from batchlab.fixes.fields import get, mapped, put
 from batchlab.fixes.joins import FixedCollate
 
 MOST_VALUES = 4  # of each property of each field, for which a stream's sample is kept
-MOST_KEPT = 48
+MOST_KEPT = 48  # samples, so that a stream of large ones does not fill the memory
 
 
 class Job(NamedTuple):
@@ -31,6 +37,8 @@ class Job(NamedTuple):
     is_drawn: bool = True  # by the loader's sampler
     only: FieldPath | None = None  # make the samples like the first, except at this field
     is_reversed: bool = False  # and then turn their order round
+    wants_form: bool = False  # of a batch of copies of the first sample
+    thumbnail_of: FieldPath | None = None  # this field of the first sample
 
 
 @dataclass(slots=True)
@@ -40,6 +48,7 @@ class Observation:
     files: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # by the sample itself
     is_rotated: bool = False
+    is_read_by_torchvision: bool = False
     kept: tuple[Any, ...] = ()  # the sample itself, from a stream that cannot give it again
 
 
@@ -49,6 +58,8 @@ class Result(NamedTuple):
     behaviour: Behaviour
     ranges: Measurements
     is_random: bool
+    form: Form | None = None
+    thumbnail: np.ndarray | None = None
 
 
 class Reader(Dataset[Result]):
@@ -60,8 +71,10 @@ class Reader(Dataset[Result]):
     def __init__(self, dataset: Any, collate: FixedCollate) -> None:
         self.dataset, self.collate, self._has_getitems = dataset, collate, has_own_getitems(dataset)
         self._outliner, self._has_studied = Outliner(), False
+        self._watches_torchvision = True  # that slows every torch call, so it stops if it is idle
 
     def start_worker(self, number: int) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # or Ctrl-C would end it before the report
         object.__setattr__(get_worker_info(), "dataset", self.dataset)  # as its own code expects
         if self.worker_init_fn:
             self.worker_init_fn(number)
@@ -88,15 +101,23 @@ class Reader(Dataset[Result]):
 
     def _load(self, load: Any, argument: Any) -> tuple[Any, Observation]:
         sample, error = None, ""
-        with files.opened() as opened:
+        reads = files.TorchvisionReads()
+        with files.opened() as opened, reads if self._watches_torchvision else nullcontext():
             try:
                 sample = load(argument)
             except Exception as raised:
                 if isinstance(raised, StopIteration) and load is next:
                     raise
                 error = describe(raised)
-        rotated = any(map(files.is_rotated, opened))
-        return sample, Observation(None, error, opened, files.named_in(sample), rotated)
+        self._watches_torchvision = bool(reads.files) or (bool(error) and self._watches_torchvision)
+        opened = list(dict.fromkeys(opened + reads.files[: files.MOST_FILES]))
+        return sample, Observation(
+            error=error,
+            files=opened,
+            named=files.named_in(sample),
+            is_rotated=any(map(files.is_rotated, opened)),
+            is_read_by_torchvision=bool(reads.files),
+        )
 
     def _result(self, job: Job, loaded: list[tuple[Any, Observation]], before: Any) -> Result:
         is_random = before is not None and before != random_state()
@@ -119,7 +140,18 @@ class Reader(Dataset[Result]):
             behaviour = probe(collate, samples, outlines[0], job.study or not self._has_studied)
             self._has_studied |= not behaviour.error
         ranges, outliner.ranges = outliner.ranges, []
-        return Result(job, [seen for _, seen in loaded], behaviour, ranges, is_random)
+        result = Result(job, [seen for _, seen in loaded], behaviour, ranges, is_random)
+        if job.wants_form and is_whole:
+            return result._replace(form=form_of(collate, samples[0]))
+        if job.thumbnail_of is not None and is_whole:
+            return result._replace(thumbnail=thumbnail(get(samples[0], job.thumbnail_of)))
+        return result
+
+
+def random_state() -> Any:
+    """It differs after any number has been drawn."""
+    numpy_position = np.random.get_state(legacy=False)["state"]["pos"]
+    return random.getstate(), numpy_position, torch.get_rng_state().numpy().tobytes()
 
 
 def has_own_getitems(dataset: Any) -> bool:
@@ -171,31 +203,3 @@ def is_novel(outline: Outline, seen: dict[Any, set[Any]]) -> bool:
     for key, value in new:
         seen[key].add(value)
     return bool(new)
-
-
-class Pool:
-    """Does jobs in workers like the loader's own, which stay until `close`."""
-
-    def __init__(self, reader: Reader, workers: int = 0, like: Any = None) -> None:
-        self._jobs: list[Job] = []
-        context = getattr(like, "multiprocessing_context", "fork") if workers else None
-        self._loader = DataLoader(
-            reader,
-            batch_size=None,
-            sampler=None if isinstance(reader, StreamReader) else self._jobs,
-            collate_fn=copy.copy,
-            num_workers=workers,
-            persistent_workers=bool(workers),
-            worker_init_fn=reader.start_worker,
-            timeout=getattr(like, "timeout", 0),
-            multiprocessing_context=context,
-        )
-
-    def run(self, jobs: list[Job]) -> Iterator[Result]:
-        self._jobs[:] = jobs
-        return iter(self._loader)
-
-    def close(self) -> None:
-        if stop := getattr(self._loader._iterator, "_shutdown_workers", None):
-            stop()
-        self._loader._iterator = None

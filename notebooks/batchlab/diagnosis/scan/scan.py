@@ -1,21 +1,31 @@
 """What a pass over some samples found. Each is known by its place in the pass."""
 
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
 from batchlab.batching.collate import FieldPath
 from batchlab.diagnosis.field import Places
-from batchlab.diagnosis.scan.collate_probe import Behaviour, describe
-from batchlab.diagnosis.scan.loader import ENDLESS, Source
+from batchlab.diagnosis.scan.collate_probe import Behaviour
 from batchlab.diagnosis.scan.outline import Outline, Range
+from batchlab.diagnosis.scan.plan import ENDLESS, make_plan
 from batchlab.diagnosis.scan.reader import Job, Observation, Reader, Result
+from batchlab.diagnosis.scan.source import Source
+from batchlab.errors.text import describe
 
 # A bar appears only once a scan has turned out to be long.
 progress_bar = partial(tqdm, desc="Checking", unit=" samples", delay=1, leave=False)
+TELL_EVERY = 0.1  # seconds
+
+
+class Progress(NamedTuple):
+    done: int
+    total: int | None
 
 
 class Scan:
@@ -31,6 +41,7 @@ class Scan:
         self.undrawn: set[int] = set()  # read, though the sampler never yields them
         self.is_random = False
         self.stopped = self.crash = ""  # why it did not reach the end, and what ended the workers
+        self.sampler_error = ""
         self._places: dict[str, int] = {}  # by the index's repr, since an index can be a list
         self._known: dict[Outline | None, Outline | None] = {}
 
@@ -50,9 +61,9 @@ class Scan:
                 self._places[repr(index)] = len(self.indices)
                 self.samples.append(seen)
                 self.indices.append(index)
+                if seen.error:  # not on a second reading, which a dataset may not be built for
+                    self.errors[len(self.indices) - 1] = seen.error
             batch += self.places([index])
-            if seen.error:
-                self.errors[batch[-1]] = seen.error
         for (path, dtype), found in result.ranges:
             known = self.ranges.setdefault(path, {})
             known[dtype] = known.get(dtype, found) | found
@@ -63,6 +74,19 @@ class Scan:
             self.collated.append((batch, result.behaviour))
         if result.behaviour.error:
             self.failures.append((batch, result.behaviour.error))
+
+    def sort(self) -> None:
+        """Put samples that were read in a shuffled order into the dataset's."""
+        order = sorted(range(len(self.indices)), key=self.indices.__getitem__)
+        new = {old: place for place, old in enumerate(order)}
+        self.indices = [self.indices[old] for old in order]
+        self.samples = [self.samples[old] for old in order]
+        self.errors = {new[old]: error for old, error in self.errors.items()}
+        self.undrawn = {new[old] for old in self.undrawn}
+        self.collated = [([new[old] for old in batch], found) for batch, found in self.collated]
+        self.failures = [([new[old] for old in batch], error) for batch, error in self.failures]
+        self._places = {key: new[old] for key, old in self._places.items()}
+        vars(self).pop("files", None)  # which is cached
 
     def can_reload(self, place: int) -> bool:
         return not self.source.is_stream or bool(self.samples[place].kept)
@@ -84,32 +108,55 @@ class Scan:
 
 
 def read_all(
-    source: Source, limit: int | None, progress: bool, announce: Callable[[Scan], None]
+    source: Source,
+    limit: int | None,
+    tell: Callable[[Progress], None],
+    announce: Callable[[Scan], None],
 ) -> Scan:
     """Read all, or `limit` samples. A long scan calls `announce` at its first error."""
-    scan, count, has_announced = Scan(source), source.length, not progress
-    jobs, batches = ([], []) if source.is_stream else source.plan()
-    room = limit or (max(ENDLESS, count or 0) if source.is_stream else float("inf"))
+    scan, plan = Scan(source), make_plan(source)
+    scan.sampler_error = plan.sampler_error
     try:
-        with progress_bar(total=min(count, room) if count else limit, disable=not progress) as bar:
-            for result in source.pool.run(jobs):
-                before = len(scan.indices)
-                scan.add(result, room)
-                bar.update((done := len(scan.indices)) - before)
-                is_due = not has_announced and (scan.failures or scan.errors)
-                if is_due and bar.format_dict["elapsed"] * max(count or 0, done) > done:
-                    announce(scan)  # it has taken a second, or looks as if it will
-                    has_announced = True
-                is_cut = done - before < len(result.samples) and source.is_stream
-                if done >= room and (is_cut or room < (count or 0) or not count):
-                    scan.stopped = f"it reached the limit of {room:,}"
-                    break
+        _read(scan, plan.jobs, limit, tell, announce)
     except KeyboardInterrupt:
         scan.stopped = "it was interrupted"
     except Exception as error:  # a worker died, or could not start
         scan.stopped, scan.crash = "a worker failed", describe(error)
-    del scan.samples[len(scan.indices) :]
+    del scan.samples[len(scan.indices) :]  # an interrupt may have come between the two
     if source.is_stream and len(scan.indices) - 1 in scan.errors and not scan.stopped:
         scan.stopped = "the stream ended at an error"
-    scan.planned = [scan.places(batch) for batch in batches]
+    if source.shuffles and all(type(index) is int for index in scan.indices):
+        scan.sort()
+    scan.planned = [scan.places(batch) for batch in plan.batches]
     return scan
+
+
+def _read(
+    scan: Scan,
+    jobs: list[Job],
+    limit: int | None,
+    tell: Callable[[Progress], None],
+    announce: Callable[[Scan], None],
+) -> None:
+    source, length = scan.source, scan.source.length
+    most = limit or (max(ENDLESS, length or 0) if source.is_stream else math.inf)
+    total = int(min(length, most)) if length else limit
+    started = told = time.monotonic()
+    has_announced = False
+    tell(Progress(0, total))
+    for result in source.pool.run(jobs):
+        before = len(scan.indices)
+        scan.add(result, most)
+        done, now = len(scan.indices), time.monotonic()
+        if now - told > TELL_EVERY:
+            tell(Progress(done, total))
+            told = now
+        expected_seconds = (now - started) * max(length or 0, done) / max(done, 1)
+        if (scan.failures or scan.errors) and expected_seconds > 1 and not has_announced:
+            announce(scan)
+            has_announced = True
+        left_some_out = source.is_stream and done - before < len(result.samples)
+        may_have_more = not length or most < length or left_some_out
+        if done >= most and may_have_more:
+            scan.stopped = f"it reached the limit of {most:,}"
+            return
