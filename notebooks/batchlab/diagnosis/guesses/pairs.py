@@ -14,8 +14,6 @@ def unlike_their_images(fields: Fields) -> Iterator[UnlikeItsImage]:
     """Masks, and second images, that do not have the size of any image beside them."""
     images = fields.with_role(*PICTURES)
     for target in [*fields.with_role("mask"), *images[1:]]:
-        if not target.rank:  # a single number that the user has called a mask
-            continue
         is_mask = fields.role(target).name == "mask"
         partners = images if is_mask else images[:1]
         is_one_of_several_views = len(target.path) > 1 and isinstance(target.path[-1], int)

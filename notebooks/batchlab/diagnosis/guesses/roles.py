@@ -21,7 +21,7 @@ def guess_roles(
     """`named` holds the user's roles. In a trial, `earlier` holds those of the whole scan."""
     fields = Fields({leaf.path: leaf for leaf in leaves}, {}, named.keys())
     for leaf in leaves:
-        is_named = leaf.path in named
+        is_named = leaf.path in named and leaf.rank > 0  # a single number has no axes to explain
         fields.roles[leaf.path] = (
             Role(named[leaf.path], is_certain=True) if is_named else _alone(leaf)
         )
