@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tools import LESSONS, ROOT, standalone
+from tools import LESSONS, ROOT, pins, standalone
 from tools.environment import SetupError, prepare
 
 PYTHON = "3.13"
@@ -35,7 +35,7 @@ def main() -> int:
     parser.add_argument("--python", type=colab_python, default=f"python{PYTHON}")
     base = parser.parse_args().python
     try:
-        python = prepare(ROOT / "build/colab", [ROOT / "requirements-colab.txt"], base)
+        python = prepare(ROOT / "build/colab", [pins.as_file("colab")], base)
     except SetupError as error:
         sys.exit(str(error))
     failures = 0

@@ -4,14 +4,16 @@ import os
 import subprocess
 import sys
 
-from tools import ROOT, machine
+from tools import ROOT, machine, pins
 from tools.environment import SetupError, prepare
 
 USAGE = """\
 usage: python run.py [COMMAND] [OPTIONS]
 
   (no command)          open lesson 00 in JupyterLab; options go to JupyterLab
-  test [OPTIONS]        run every test and check every lesson; options go to pytest
+  install               install what every lesson needs, as for a room with no network
+  test [OPTIONS]        run the tests and check every lesson; options go to pytest
+  second-runs [OPTIONS] run the lessons again: standalone, as slides, and as released
   quick [OPTIONS]       run the tests that are not marked slow
   lint                  run ruff and mypy
   refresh [LESSON ...]  run lessons and store their outputs
@@ -27,8 +29,10 @@ usage: python run.py [COMMAND] [OPTIONS]
 IN_PARALLEL = ["--numprocesses=2", "--dist=loadscope"]  # a lesson's cells stay together
 # Each command is the modules that it runs, in order. Options go to the last.
 COMMANDS = {
-    "test": [["pytest", "--nbval", *IN_PARALLEL]],
-    "quick": [["pytest", "tests", "-m", "not slow", *IN_PARALLEL]],
+    "install": [["batchlab", "--version"]],
+    "test": [["pytest", "--nbval", "-m", "not second_run", *IN_PARALLEL]],
+    "second-runs": [["pytest", "tests", "-m", "second_run", *IN_PARALLEL]],
+    "quick": [["pytest", "tests", "-m", "not slow and not second_run", *IN_PARALLEL]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]],
     "refresh": [["tools.refresh"]],
     "site": [["tools.site"]],
@@ -37,6 +41,7 @@ COMMANDS = {
 # These need no environment, or make their own.
 BARE_COMMANDS = {name: f"tools.{name}" for name in ("colab", "publish", "standalone")}
 WITHOUT_TORCH = ("site", "wheel")
+LISTS = {"site": ["site"], "wheel": ["site"], "install": [pins.COURSE, "frameworks"]}
 OPEN_COURSE = [["batchlab.lab", "notebooks"]]
 
 
@@ -51,9 +56,9 @@ def main(arguments: list[str]) -> int:
         return _run([sys.executable, "-m", BARE_COMMANDS[name], *arguments[1:]])
     if name in COMMANDS:
         steps, options = COMMANDS[name], arguments[1:]
-        lists = ["-site"] if name in WITHOUT_TORCH else ["-pip", "", "-site", "-dev"]
+        lists = LISTS.get(name, ["pip", pins.COURSE, "frameworks", "site", "dev"])
     elif name.startswith("-"):
-        steps, options, lists = OPEN_COURSE, arguments, [""]
+        steps, options, lists = OPEN_COURSE, arguments, [pins.COURSE]
     else:
         print(f"Unknown command {name!r}.\n\n{USAGE}", end="", file=sys.stderr)
         return 2
@@ -61,8 +66,12 @@ def main(arguments: list[str]) -> int:
         print(obstacle, file=sys.stderr)
         return 1
     try:
-        requirements = [ROOT / f"requirements{kind}.txt" for kind in lists]
-        python = prepare(ROOT / ".venv", requirements, cuda=cuda)
+        python = prepare(ROOT / ".venv", list(map(pins.as_file, lists)), cuda=cuda)
+        if steps is OPEN_COURSE:
+            # A lesson installs its frameworks when it first needs them, at the pinned versions.
+            os.environ.setdefault("PIP_CONSTRAINT", pins.as_file("frameworks").as_uri())
+            if warning := machine.gpu_warning(python):
+                print(warning, file=sys.stderr)
         for step in [*steps[:-1], steps[-1] + options]:
             if status := _run([str(python), "-m", *step]):
                 return status

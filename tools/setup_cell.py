@@ -2,7 +2,7 @@
 
 import json
 
-from tools import ROOT, links
+from tools import ROOT, links, pins
 
 SETUP_CELL = """\
 # @title Set up (run this cell first)
@@ -61,11 +61,17 @@ LIBRARIES = {
 }
 INSTALL_LIBRARIES = """
 
-needed = {names}
-if missing := [name for name in needed if not importlib.util.find_spec(name)]:
+oldest = {oldest}
+metadata = importlib.import_module("importlib.metadata")
+Version = importlib.import_module("packaging.version").Version
+missing = [
+    f"{{name}}>={{version}}"
+    for name, version in oldest.items()
+    if not importlib.util.find_spec(name) or Version(metadata.version(name)) < Version(version)
+]
+if missing:
     print("Installing", *missing)
-    version = importlib.import_module("importlib.metadata").version
-    kept = [f"{{name}}=={{version(name)}}" for name in ("torch", "torchvision", "numpy")]
+    kept = [f"{{name}}=={{metadata.version(name)}}" for name in ("torch", "torchvision", "numpy")]
     command = [sys.executable, "-m", "pip", "install", *missing, *kept]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
@@ -85,5 +91,5 @@ def standalone_source(number: str, payload: str) -> str:
 
 
 def _ending(number: str) -> str:
-    names = LIBRARIES.get(number)
-    return (INSTALL_LIBRARIES.format(names=json.dumps(names)) if names else "") + WATCH
+    oldest = {name: pins.oldest_frameworks()[name] for name in LIBRARIES.get(number, [])}
+    return (INSTALL_LIBRARIES.format(oldest=json.dumps(oldest)) if oldest else "") + WATCH

@@ -12,8 +12,6 @@ jobs:
     container: python:3.11-bookworm # Debian, for its Chromium
     steps:
       - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0 # a test runs the first release's lessons
       - run: .ci/run
 
   lessons:

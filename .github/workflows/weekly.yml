@@ -9,6 +9,20 @@ permissions:
   contents: read
 
 jobs:
+  second-runs:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    container: python:3.11-bookworm # Debian, for its Chromium
+    env:
+      BATCHLAB_REQUIRE_BROWSER: 1
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # a test runs each release's lessons
+      - run: git config --global --add safe.directory "$PWD"
+      - run: apt-get update -qq && apt-get install -y -qq chromium
+      - run: python run.py second-runs
+
   colab-versions:
     runs-on: ubuntu-latest
     timeout-minutes: 40
@@ -30,5 +44,4 @@ jobs:
       - run: pip install --editable ".[dev]" # floors only, so pip takes the newest of each
       - run: python -m tools.refresh --dry-run
       - run: >- # all but the tests of set-up and of pages, which are about the pinned versions
-          python -m pytest tests --numprocesses=2
-          --ignore=tests/test_{installed,lab,publish,run,site,standalone}.py
+          python -m pytest tests --numprocesses=2 --ignore=tests/project

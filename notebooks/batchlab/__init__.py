@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from batchlab.diagnosis.report.report import Report
     from batchlab.errors.explain import Explanation, explain
 
+__version__ = "0.1.0"
+
 # Each name is imported on first use, so that `explain` does not wait for torch.
 _MODULES = {
     "BucketBatchSampler": "batching.sampler",

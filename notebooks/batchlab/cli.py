@@ -9,9 +9,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from batchlab import __version__
 from batchlab.errors.explain import LONGEST, decoded, explain
 from batchlab.errors.text import plural, printable
-from batchlab.lab import copy_lessons, open_lab
+from batchlab.lab import copy_lessons, default_folder, open_lab
 from batchlab.run_script import run_script
 
 
@@ -48,10 +49,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="batchlab", description="Learn why a PyTorch batch fails, and find out why yours does."
     )
+    parser.add_argument("--version", action="version", version=f"batchlab {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     start = commands.add_parser("start", help="copy the lessons and open them in JupyterLab")
-    start.add_argument("folder", nargs="?", type=Path, default=Path("batchlab-lessons"))
+    start.add_argument("folder", nargs="?", type=Path)
     start.add_argument("--copy-only", action="store_true", help="stop after the copy")
     start.set_defaults(run=_start)
 
@@ -74,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _start(options: argparse.Namespace) -> int:
-    folder = options.folder.expanduser()
+    folder = (options.folder or default_folder()).expanduser()
     copied, kept = copy_lessons(folder)
     print(f"Copied {plural(len(copied), 'lesson')} to {folder}.")
     if kept:

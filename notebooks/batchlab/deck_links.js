@@ -5,14 +5,20 @@ addEventListener("click", (event) => {
   if (!(file || anchor) || event.target.closest("a").origin !== location.origin) return;
   event.preventDefault();
   event.stopPropagation();
-  location.href = `${file ?? location.pathname}?section=${encodeURIComponent(anchor)}&${Date.now()}`;
+  if (!file || location.pathname.endsWith(`/${file}`)) {
+    showSection(anchor);
+    return;
+  }
+  // A new tab keeps this deck, with whatever was typed into it.
+  open(`${file}?section=${encodeURIComponent(anchor)}`);
 }, true);
 
-const section = new URLSearchParams(location.search).get("section");
-const waiting = section && setInterval(() => {
+function showSection(name) {
   const heading = [...document.querySelectorAll(".reveal.ready :is(h1, h2, h3)")]
-    .find((found) => (found.id || found.dataset.jupyterId) === section);
-  if (!heading) return;
-  clearInterval(waiting);
-  location.hash = `#/${heading.closest("section[id^=slide-]").id.split("-")[1]}`;
-}, 200);
+    .find((found) => !name || (found.id || found.dataset.jupyterId) === name);
+  if (heading) location.hash = `#/${heading.closest("section[id^=slide-]").id.split("-")[1]}`;
+  return Boolean(heading);
+}
+
+const section = new URLSearchParams(location.search).get("section");
+const waiting = section && setInterval(() => showSection(section) && clearInterval(waiting), 200);

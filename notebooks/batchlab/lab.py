@@ -12,6 +12,12 @@ from batchlab.paths import LESSONS
 FIRST_LESSON = "00_start_here.ipynb"
 
 
+def default_folder() -> Path:
+    """Inside a folder of lessons it is that folder, since a second copy would hide the edits."""
+    has_lessons = any(Path(lesson.name).exists() for lesson in LESSONS.glob("[0-9][0-9]_*.ipynb"))
+    return Path.cwd() if has_lessons else Path("batchlab-lessons")
+
+
 def copy_lessons(folder: Path) -> tuple[list[str], list[str]]:
     """Copy each lesson that the folder lacks. Return the names copied, and those left alone."""
     if folder.exists() and not folder.is_dir():
@@ -64,6 +70,7 @@ def open_lab(folder: Path, options: Sequence[str] = ()) -> None:
 
     _trust_unchanged_lessons(folder)
     _link_the_decks()
+    os.environ.setdefault("PYTHONSTARTUP", str(Path(__file__).with_name("kernel_start.py")))
     os.chdir(folder)
     arguments = [f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}", *options]
     if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in options:

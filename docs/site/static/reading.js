@@ -35,3 +35,16 @@ addEventListener("beforeprint", () => {
   page.theme = "light";
   addEventListener("afterprint", () => (page.theme = theme), { once: true });
 });
+
+// A table that is wider than the screen gives no sign of its other columns.
+function markWideTables() {
+  for (const box of document.querySelectorAll(".pst-scrollable-table-container, .stream pre"))
+    box.classList.toggle("scrolls-sideways", box.scrollWidth > box.clientWidth + 2);
+}
+addEventListener("load", markWideTables);
+addEventListener("resize", markWideTables);
+
+// On a phone the contents open over the page, and would hide the section that was chosen.
+document.addEventListener("click", (event) => {
+  event.target.closest("dialog a[href^='#']")?.closest("dialog").close();
+});

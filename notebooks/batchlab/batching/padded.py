@@ -106,7 +106,10 @@ class _Lengths(Tensor):
         leaves = pytree.tree_leaves((args, kwargs))
         others = [leaf for leaf in leaves if isinstance(leaf, Tensor) and not isinstance(leaf, cls)]
         device = next((tensor.device for tensor in others if not tensor.is_cpu), None)
-        if func in (Tensor.to, Tensor.cuda, Tensor.cpu):  # a move that is asked for is final
+        is_cast = func is Tensor.to and all(
+            isinstance(x, cls | torch.dtype | bool) for x in leaves if x is not None
+        )
+        if func in (Tensor.to, Tensor.cuda, Tensor.cpu) and not is_cast:  # a move is final
             return func(args[0].as_subclass(Tensor), *args[1:], **kwargs or {})
         if device is None:
             return super().__torch_function__(func, types, args, kwargs)
@@ -115,6 +118,16 @@ class _Lengths(Tensor):
             cls, lambda lengths: lengths.as_subclass(Tensor).to(device), (args, kwargs or {})
         )
         return func(*args, **kwargs)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.as_subclass(Tensor), spec)
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.clone()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """It is saved as a plain tensor, since torch.load refuses classes that it does not know."""
+        return self.as_subclass(Tensor).__reduce_ex__(protocol)
 
 
 def _flatten(padded: Padded) -> tuple[list[Any], Any]:

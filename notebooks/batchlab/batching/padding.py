@@ -1,6 +1,7 @@
 """Stack tensors of different sizes by padding them."""
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
@@ -19,6 +20,8 @@ from batchlab.batching.padded import Padded, Side
 from batchlab.batching.size_choices import read_choices, smallest_that_holds
 
 SMALL = 1024  # elements in a padded sample, up to which a batch's time goes on the loop
+
+LARGEST_EXACT_FLOAT32 = 2**24  # above it, float32 skips whole numbers
 
 
 def pad(
@@ -93,6 +96,7 @@ class PadStack:
     multiple: int = 1
     side: Side = "end"
     to: ArrayLike | None = None
+    dtype: torch.dtype | None = None  # for lists. By default, int64 or float32, as torch.tensor.
 
     def __post_init__(self) -> None:
         if self.to is not None:  # keep only its distinct sizes, since each worker gets a copy
@@ -103,11 +107,24 @@ class PadStack:
     def __call__(self, values: Sequence[Any]) -> Tensor:
         if values and all(isinstance(value, list | tuple) for value in values):
             # Joined first, so that an empty list gets the dtype and the row length of the others.
-            joined = torch.tensor([item for value in values for item in value])
+            joined = _as_tensor([item for value in values for item in value], self.dtype)
             values = joined.split([len(value) for value in values])
         return pad(
             values, self.dims, value=self.value, multiple=self.multiple, side=self.side, to=self.to
         ).data
+
+
+def _as_tensor(items: list[Any], dtype: torch.dtype | None) -> Tensor:
+    tensor = torch.tensor(items, dtype=dtype)
+    if dtype is not None or tensor.dtype != torch.float32:
+        return tensor
+    if not items:
+        message = "every list in this batch is empty, so it is float32, which the others may not be"
+        warnings.warn(f"{message}: give PadStack a dtype", stacklevel=3)
+    elif tensor.numel() and tensor.abs().nan_to_num(0, 0).max() > LARGEST_EXACT_FLOAT32:
+        message = "float32 rounds numbers as large as these by 1 or more"
+        warnings.warn(f"{message}: to keep them, give PadStack dtype=torch.float64", stacklevel=3)
+    return tensor
 
 
 def _scatters(sample: Tensor) -> bool:

@@ -58,7 +58,7 @@ def _differences(before: Form, after: Form) -> Iterator[str]:
 def _remedy(old: str, new: str) -> str:
     swapped = " The first axis now counts samples." if old == FOR_EACH_POSITION else ""
     return swapped + (
-        " Use each entry by itself, also for .to(device)." if new == FOR_EACH_SAMPLE else ""
+        " Use each entry by itself. The list has no .to(device)." if new == FOR_EACH_SAMPLE else ""
     )
 
 

@@ -32,6 +32,8 @@ class expect_error:
             raise AssertionError(f"{wanted}, but the code ran without an error.")
         if not isinstance(error, Exception):
             return False
+        if type(error) is NameError and self.kind is not NameError:
+            return False  # a cell above has not run, and `restart` says so
         message, worker_frames = _split(error)
         if not (isinstance(error, self.kind) and self.text in message):
             raise AssertionError(f"{wanted}, but got {message}") from error

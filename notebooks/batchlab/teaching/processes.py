@@ -39,7 +39,7 @@ def run_two_ranks(script: str | Path) -> None:
         }
         if sys.platform != "win32":
             shared["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
-        print("Starting two ranks. This takes some seconds.", flush=True)
+        print("Starting two ranks. This takes some seconds.", end="", flush=True)
         with Path(folder, "log").open("w+", encoding="utf-8", errors="replace") as log:
             settings = [shared | {"RANK": rank, "LOCAL_RANK": rank} for rank in "01"]
             command = [sys.executable, str(script)]
@@ -47,18 +47,18 @@ def run_two_ranks(script: str | Path) -> None:
             if not _succeed(ranks):
                 log.seek(0)
                 raise RuntimeError(f"{script} failed, or took over {PATIENCE} s:\n{log.read()}")
-    print("Both have finished.")
+    print("\nBoth have finished.")
 
 
 def _succeed(ranks: list[subprocess.Popen[bytes]]) -> bool:
     """Wait for all, but only until one fails, since the others would wait for it."""
-    deadline = time.monotonic() + PATIENCE
     try:
-        while time.monotonic() < deadline:
+        for _ in range(PATIENCE):
             statuses = [rank.poll() for rank in ranks]
             if any(statuses) or None not in statuses:
                 return not any(statuses)
-            time.sleep(0.1)
+            print(".", end="", flush=True)  # to show that it has not hung
+            time.sleep(1)
         return False
     finally:
         for rank in ranks:

@@ -40,13 +40,12 @@ class WindowPastTheEnd(AxisCause):
 
 class MissingColumn(AxisCause):
     name = "length"
-    wins_over = (LengthsDiffer, SizesDiffer)  # padding would put features in the wrong columns
+    wins_over = (LengthsDiffer, SizesDiffer, ObjectCountsDiffer)  # their fixes would hide it
 
     def applies(self) -> bool:
-        if (
-            self.meaning not in ("time", "side")
-            or WindowPastTheEnd(self.fact, self.survey).applies()
-        ):
+        is_short_row = self.meaning == "rows" and self.at.rank == 1 and self.at.values.levels > 2
+        may_be_features = is_short_row or self.meaning in ("time", "side")
+        if not may_be_features or WindowPastTheEnd(self.fact, self.survey).applies():
             return False
         return axes.counts_features(self.fact, self.role, self.is_only_ragged_field)
 

@@ -70,6 +70,8 @@ class Tokens(LengthsDiffer):
         return f"{self.at} differs in length: {self.shapes}."
 
     def advice(self) -> str:
+        if not self.fields.sibling(self.at, "input_ids"):  # the only key that a collator looks for
+            return "Pad each batch in a collate function, with a mask."
         return "Pad each batch, with a mask. With a tokenizer, use DataCollatorWithPadding."
 
     @staticmethod

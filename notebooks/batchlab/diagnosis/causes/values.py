@@ -79,7 +79,7 @@ class SometimesNone(RefusedType):
 
 class AlwaysNone(SometimesNone):
     def applies(self) -> bool:
-        return not self.fact.groups
+        return len(self.fact.odd) == len(self.at.shapes)
 
     def message(self) -> str:
         return f"{self.at} is always None, which the loader cannot stack."

@@ -90,6 +90,8 @@ def _role_of_an_array(leaf: Field) -> Role:
         return Role(by_shape, is_certain=by_shape in PICTURES)
     if named == "mask" and leaf.rank < 2:
         return Role("tokens", is_certain=False)
+    if named == "geometry" and by_shape == "points" and leaf.is_ragged:  # "xyz" of [n, 3]
+        return Role("points", is_certain=False)
     if named and _can_be(named, leaf):
         return Role(named, is_certain=True)
     # With no grey one among them, an "stft" in three planes is no photo, nor are four "people".

@@ -17,7 +17,7 @@ def orientation_batches(trial: Trial) -> None:
     for batch in batches:
         trial.require(1 <= len(batch) <= batch_size, f"batch {batch} has {len(batch)} samples.")
         mixed = len({upright[index] for index in batch}) > 1
-        trial.require(not mixed, f"batch {batch} mixes upright images with others.")
+        trial.require(not mixed, f"batch {batch} mixes portrait images with others.")
     fewest = sum(-(-upright.count(kind) // batch_size) for kind in (True, False))
     trial.require(len(batches) == fewest, f"it made {len(batches)} batches where {fewest} will do.")
 

@@ -6,7 +6,10 @@ import torch.nn.functional as F
 from batchlab.teaching.exercises.trial import Trial, describe, exercise
 
 
-@exercise("The shorter side becomes `short`. Scale the other by the same factor, and round down.")
+@exercise(
+    "Multiply first, then round down with //, as in side * short // min(height, width). Floats "
+    "round, so int(side * scale) can give 223 where 224 is right."
+)
 def resized_size(trial: Trial) -> None:
     (height, width), short = trial.size(40, 600), trial.random.choice([64, 128, 224])
     wanted = [side * short // min(height, width) for side in (height, width)]
@@ -23,11 +26,11 @@ def resize_xywh(trial: Trial) -> None:
 
 @exercise("Draw `top` and `left` once, anywhere from 0 to the room left over, and use them twice.")
 def crop_pair(trial: Trial) -> None:
-    size = trial.number(1, 4)
+    size, channels = trial.number(6, 8), trial.number(1, 4)
     height, width = size + trial.number(0, 2), size + trial.number(0, 1)
     height, width = trial.random.sample([height, width], 2)
     mask = torch.arange(height * width).view(height, width)
-    image = mask.expand(3, -1, -1) / 100
+    image = mask.expand(channels, -1, -1) / 100
     corners = set()
     possible = (height - size + 1) * (width - size + 1)
     calls = 20 * possible  # chance misses a place once in a hundred million
@@ -39,7 +42,14 @@ def crop_pair(trial: Trial) -> None:
         )
         top, left = divmod(int(cut_mask[0, 0]), width)
         trial.expect(cut_mask, mask[top : top + size, left : left + size], "the mask")
-        trial.expect(cut_image, cut_mask.expand(3, -1, -1) / 100, "the image, to match its mask,")
+        wanted = image[:, top : top + size, left : left + size]
+        if cut_image.shape == wanted.shape:
+            image_corner = divmod(round(float(cut_image[0, 0, 0]) * 100), width)
+            trial.require(
+                image_corner == (top, left),
+                f"the image was cut at {image_corner} and the mask at {(top, left)}.",
+            )
+        trial.expect(cut_image, wanted, "the image")
         corners.add((top, left))
     trial.require(
         len(corners) == possible,
@@ -53,7 +63,8 @@ def crop_pair(trial: Trial) -> None:
 def crop_boxes(trial: Trial) -> None:
     (top, left), size = trial.size(0, 30), trial.number(20, 40)
     corners = torch.randint(60, (trial.number(1, 6), 2)).float()
-    boxes = torch.cat([corners, corners + torch.randint(5, 20, corners.shape)], dim=1)
+    sides = torch.randint(1, 20, corners.shape) * trial.random.choice([1, 1, 1 / 32])  # tiny too
+    boxes = torch.cat([corners, corners + sides], dim=1)
     labels = torch.randint(1, 9, (len(boxes),))
     moved = (boxes - torch.tensor([left, top, left, top])).clamp(0, size)
     kept = (moved[:, 2:] > moved[:, :2]).all(dim=1)
@@ -62,7 +73,7 @@ def crop_boxes(trial: Trial) -> None:
 
 @exercise("Slice each image by its own size. The pixel values cannot tell you where it ends.")
 def unpad(trial: Trial) -> None:
-    sizes, channels = [trial.size(1, 4) for _ in range(trial.number(1, 3))], trial.number(1, 3)
+    sizes, channels = [trial.size(1, 4) for _ in range(trial.number(1, 3))], trial.number(1, 4)
     images = [torch.rand(channels, *size) * (torch.rand(size) > 0.6) for size in sizes]
     batch = torch.stack([F.pad(i, (0, 4 - i.shape[2], 0, 4 - i.shape[1])) for i in images])
     trial.expect(trial.call(batch, torch.tensor(sizes)), images)
@@ -71,7 +82,7 @@ def unpad(trial: Trial) -> None:
 @exercise("Features can all be negative, so a zero could win. Fill the padding with -torch.inf.")
 def masked_max(trial: Trial) -> None:
     sizes = [trial.size(1, 3) for _ in range(trial.number(1, 3))]
-    features = torch.randn(len(sizes), trial.number(1, 2), 3, 3) - 1
+    features = torch.randn(len(sizes), trial.number(1, 4), 3, 3) - 1
     features *= trial.random.choice([1, 1, 100, 1e12])  # no finite filling is low enough
     mask = torch.zeros(len(sizes), 1, 3, 3, dtype=torch.bool)
     for row, (height, width) in zip(mask, sizes):

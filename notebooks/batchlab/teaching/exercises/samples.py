@@ -20,16 +20,21 @@ def differing_axes(trial: Trial) -> None:
 
 @exercise("Count whole shapes, and compare with the commonest. The first sample may be an odd one.")
 def odd_ones(trial: Trial) -> None:
-    height, width = trial.size()
+    height, width = trial.size(6, 12)  # large enough to be shown by their shapes
+    channels, other_channels = trial.random.choice([(3, 1), (3, 4), (1, 3)])
     count = trial.number(5, 9)
     odd = sorted(trial.random.sample(range(count), trial.number(0, 2)))
     strays: list[tuple[int, ...]] = [
-        (1, height, width),
-        (3, height + 1, width),
-        (3, height, width + 2),
+        (other_channels, height, width),
+        (channels, height + 1, width),
+        (channels, height, width + 2),
+        (height, width, channels),
+        (height, width),
     ]
-    strays += [(3, width, height)] * 2 * (height != width) + [(height, width, 3), (height, width)]
-    shapes = [trial.random.choice(strays) if i in odd else (3, height, width) for i in range(count)]
+    if height != width:
+        strays += [(channels, width, height)] * 2
+    usual = (channels, height, width)
+    shapes = [trial.random.choice(strays) if i in odd else usual for i in range(count)]
     trial.expect(trial.call([(torch.rand(shape), 0) for shape in shapes]), odd)
 
 
@@ -49,8 +54,8 @@ def multi_hot(trial: Trial) -> None:
 
 @exercise("Gather each key's values from all samples. Only the labels go into one tensor.")
 def collate_tagged(trial: Trial) -> None:
-    count = trial.number(1, 4)
-    images = [torch.rand(3, *trial.size(4, 5)) for _ in range(count)]
+    count, channels = trial.number(1, 4), trial.number(1, 4)
+    images = [torch.rand(channels, *trial.size(4, 5)) for _ in range(count)]
     labels = torch.randint(10, (count,))
     tags = [["new", "sale", "wool"][: trial.number(0, 3)] for _ in range(count)]
     batch = [{"image": i, "label": n, "tags": t} for i, n, t in zip(images, labels.tolist(), tags)]

@@ -48,7 +48,8 @@ def full_blocks(trial: Trial) -> None:
 
 
 @exercise(
-    "Part k runs from k * length / count to (k + 1) * length / count. Round its middle down.",
+    "The middle of part k is (k + 0.5) * length / count. In whole numbers, rounded down, that is "
+    "(2 * k + 1) * length // (2 * count).",
     ((8, 2), [2, 6]),
 )
 def frame_indices(trial: Trial) -> None:

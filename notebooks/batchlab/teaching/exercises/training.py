@@ -20,7 +20,8 @@ def combined_loss(trial: Trial) -> None:
 
 @exercise("Divide sums by the number of real positions, and mask again after subtracting the mean.")
 def masked_standardise(trial: Trial) -> None:
-    images = [torch.randn(2, *trial.size(2, 4)) + 1 for _ in range(trial.number(1, 3))]
+    channels = trial.number(1, 4)
+    images = [torch.randn(channels, *trial.size(2, 4)) + 1 for _ in range(trial.number(1, 3))]
     images[0] *= trial.random.choice([1, 0.01])  # where the 1e-5 shows
     batch = pad(images, (-2, -1), value=trial.number(1, 9))
     wanted = pad([F.instance_norm(image[None])[0] for image in images], (-2, -1))

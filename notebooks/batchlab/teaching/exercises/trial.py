@@ -4,6 +4,7 @@ import copy
 import io
 import random
 import reprlib
+import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from enum import Enum, auto
@@ -47,15 +48,25 @@ class Trial:
 
     def call(self, *arguments: Any) -> Any:
         """The answer's result. It works on copies, so it cannot spoil what it is compared with."""
-        self.arguments = arguments
+        self.arguments, given = arguments, copy.deepcopy(arguments)
         try:
-            self.result = self.answer(*copy.deepcopy(arguments))
-        except NotImplementedError:
+            self.result = self.answer(*given)
+        except NotImplementedError as error:
+            if _has_code_above(error):
+                raise Mistake(
+                    "it reached `raise NotImplementedError`. Remove the `raise`."
+                ) from None
             raise
         except (Exception, SystemExit) as error:
             advice = f"\n{ADVICE}" if type(error) is NameError else ""
-            raise Mistake(f"it raised {type(error).__name__}: {error}{advice}") from error
+            where = _learners_line(error)
+            raise Mistake(f"it raised {type(error).__name__}: {error}{where}{advice}") from error
         self.require(self.result is not None, "it returned None. Is a `return` missing?")
+        self.require(
+            _is_same(given, arguments),
+            "it changed its arguments in place, which would change the dataset too. Make a new "
+            "value, as x = x * 2 does and x *= 2 does not, or start from a copy.",
+        )
         return self.result
 
     def require(self, condition: Any, problem: str) -> None:
@@ -92,6 +103,34 @@ class Trial:
             self.require(abs(got - wanted) < 1e-5 * max(abs(wanted), 1), unlike)
         else:
             self.require(got == wanted, unlike)
+            is_float = (
+                torch.is_floating_point(got) if isinstance(got, Tensor) else isinstance(got, float)
+            )
+            self.require(not is_float, f"{part} should be an int, not the float {describe(got)}.")
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        return first.shape == second.shape and bool(first.eq(second).all())
+    if isinstance(first, dict) and isinstance(second, dict):
+        return _is_same(list(first.items()), list(second.items()))
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(_is_same, first, second))
+    return type(first) is type(second) and first == second
+
+
+def _has_code_above(error: NotImplementedError) -> bool:
+    """Whether the function has a line of code between its `def` and the line that raised."""
+    *_, (frame, raising_line) = traceback.walk_tb(error.__traceback__)
+    lines = {line for _, _, line in frame.f_code.co_lines() if line}
+    return any(frame.f_code.co_firstlineno < line < raising_line for line in lines)
+
+
+def _learners_line(error: BaseException) -> str:
+    """The last line of the answer's own cell that ran."""
+    _, *frames = traceback.extract_tb(error.__traceback__)  # the first is the call of the answer
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    return f"\nThat was in line {own[-1].lineno}: {own[-1].line}" if own else ""
 
 
 Run = Callable[[Trial], None]

@@ -6,17 +6,17 @@ import pytest
 import torch
 
 import fix_cases
+import fix_edge_cases
 import loader_cases
+import loader_edge_cases
 import loop_cases
-import more_fix_cases
-import more_loader_cases
 from batchlab import diagnose, fixes
 from batchlab.diagnosis.causes import CAUSES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-CASES = loader_cases.CASES + more_loader_cases.CASES
+CASES = loader_cases.CASES + loader_edge_cases.CASES
 BROKEN = [case for case in CASES if case.cause != "healthy"]
-FIX_CASES = fix_cases.CASES + more_fix_cases.CASES
+FIX_CASES = fix_cases.CASES + fix_edge_cases.CASES
 ONLY_BY_HAND = {
     "missing band", "only the mask resized", "only the image resized", "mask transposed",
     "volume mask", "one mask off", "no return", "a class, not an instance",

@@ -11,10 +11,10 @@ import pytest
 import torch
 
 import fix_cases
+import fix_edge_cases
 import loader_cases
+import loader_edge_cases
 import loop_cases
-import more_fix_cases
-import more_loader_cases
 from batchlab import diagnose
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -33,7 +33,7 @@ def snapshot(case):
 
 @pytest.mark.parametrize(
     "module",
-    [loader_cases, more_loader_cases, fix_cases, more_fix_cases, loop_cases],
+    [loader_cases, loader_edge_cases, fix_cases, fix_edge_cases, loop_cases],
     ids=lambda module: module.__name__,
 )
 def test_the_reports_are_as_stored(module):

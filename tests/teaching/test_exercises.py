@@ -1,3 +1,4 @@
+import copy
 import re
 import sys
 
@@ -114,3 +115,55 @@ def test_check_leaves_the_random_state_alone():
 def test_unknown_exercise_is_quoted():
     with pytest.raises(ValueError, match="'odd_one'"):
         check("odd_one", print)
+
+
+def test_an_answer_above_the_raise_and_an_error_name_their_line():
+    def unfinished(first, second):
+        _ = first
+        raise NotImplementedError
+
+    def wrong(first, second):
+        return first[99]
+
+    assert "Remove the `raise`" in judge("differing_axes", unfinished)[1]
+    line = wrong.__code__.co_firstlineno + 1
+    assert f"line {line}: return first[99]" in judge("differing_axes", wrong)[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(set(SOLUTIONS) - {"resized_size", "frame_indices"}))
+def test_an_answer_that_changes_its_arguments_fails(name):
+    solution = answer(name)
+
+    def spoils(*arguments):
+        result = copy.deepcopy(solution(*arguments))
+        for argument in arguments:
+            if isinstance(argument, list | dict):
+                argument.clear()
+            elif isinstance(argument, torch.Tensor):
+                argument.zero_()
+        return result
+
+    assert "in place" in judge(name, spoils)[1]
+
+
+def test_floats_for_sizes_three_channels_and_dropped_small_boxes_fail():
+    def without_small(boxes, *rest):
+        boxes, labels = answer("crop_boxes")(boxes, *rest)
+        is_large = (boxes[:, 2:] - boxes[:, :2] >= 1).all(dim=1)
+        return boxes[is_large], labels[is_large]
+
+    def of_three_channels(image, mask, size):
+        cut_image, cut_mask = answer("crop_pair")(image, mask, size)
+        return cut_image.reshape(3, size, size), cut_mask
+
+    floats = judge("resized_size", lambda *x: tuple(map(float, answer("resized_size")(*x))))
+    assert "should be an int" in floats[1]
+    assert judge("crop_boxes", without_small)[0] is Outcome.FAILED
+    assert judge("crop_pair", of_three_channels)[0] is Outcome.FAILED
+
+
+def test_a_wrong_answer_about_shapes_is_shown_by_shapes():
+    assert "tensor([" not in judge("odd_ones", lambda _: [0])[1]
+    _, said = judge("crop_pair", lambda image, mask, n: (image[:, :n, :n], mask[-n:, -n:]))
+    assert "tensor([" not in said

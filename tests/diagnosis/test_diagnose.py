@@ -20,7 +20,7 @@ from torchvision.transforms import v2
 
 from batchlab import BucketBatchSampler, diagnose
 from loader_cases import Samples, keep_separate
-from more_loader_cases import stack_images
+from loader_edge_cases import stack_images
 
 GOOD, GREY = torch.zeros(3, 8, 8), torch.zeros(1, 8, 8)
 

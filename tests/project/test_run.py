@@ -8,6 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from installs import run
 from tools import ROOT, commands, environment, machine
@@ -62,6 +63,7 @@ def test_installs_only_when_needed_and_recovers(tmp_path, capfd):
     ("system", "processor", "mac", "version", "said"),
     [
         ("Linux", "x86_64", "", (3, 15), "python3.14 run.py"),
+        ("Linux", "x86_64", "", (3, 14, 1), "excludes Python 3.14.1"),
         ("Darwin", "x86_64", "15.1", (3, 12), "Intel Mac"),
         ("Darwin", "arm64", "13.6", (3, 12), "this is 13.6"),
         ("Windows", "ARM64", "", (3, 12), "ARM Windows"),
@@ -77,6 +79,8 @@ def test_a_machine_with_no_build_is_told_before_any_install(
     monkeypatch.setattr("platform.python_compiler", lambda: f"64 bit ({processor})")
     monkeypatch.setattr("platform.mac_ver", lambda: (mac,))
     monkeypatch.setattr(machine, "sys", SimpleNamespace(version_info=version, maxsize=sys.maxsize))
+    monkeypatch.setattr(machine, "gpu_warning", lambda _: None)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
     installed = []
     monkeypatch.setattr(commands, "prepare", lambda _, lists, cuda: installed.extend(lists))
     monkeypatch.setattr(commands, "_run", lambda _: 0)
@@ -86,6 +90,15 @@ def test_a_machine_with_no_build_is_told_before_any_install(
     installed.clear()
     assert commands.main(["site"]) == commands.main(["wheel"]) == 0
     assert {file.name for file in installed} == {"requirements-site.txt"}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
+def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda _: None)
+    assert machine.gpu_warning(sys.executable) is None
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    assert (torch.version.cuda or "--cuda") in machine.gpu_warning(sys.executable)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from batchlab.diagnosis.causes import CAUSES
 from batchlab.errors.known_errors import FAMILIES, KNOWN_ERRORS
 from batchlab.teaching.diagrams import DIAGRAMS
 from batchlab.teaching.exercises.trial import EXERCISES
-from installs import trained_briefly
+from installs import run, trained_briefly
 from lesson_faults import anchors
 from tools import LESSONS, ROOT, lessons
 from tools.colab import run_lesson
@@ -68,18 +67,23 @@ def test_nothing_released_has_gone(kind):
     assert set(RELEASED[kind]) - set(offered()[kind]) == set()
 
 
-@pytest.mark.slow
-def test_learners_copies_from_the_first_release_still_run(tmp_path):
+def git(*arguments):
+    """A clone that lacks a release fails here. In a container, git distrusts the clone's owner."""
+    return run("git", "-c", "safe.directory=*", *arguments, cwd=ROOT)
+
+
+@pytest.mark.second_run
+@pytest.mark.parametrize("release", ["15750de", "c995c00"])
+def test_learners_copies_from_a_release_still_run(release, tmp_path):
     """They share a kernel, emptied between them, so that torch is imported once."""
     cells = []
-    for lesson in LESSONS[:13]:
-        command = ["git", "show", f"15750de:notebooks/{lesson.name}"]
-        old = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
-        if old.returncode:
-            pytest.skip("this copy of the project lacks the first release's commit")
-        notebook = nbformat.reads(trained_briefly(old.stdout), as_version=4)
+    files = git("ls-tree", "--name-only", release, "notebooks/").split()
+    for file in (file for file in files if file.endswith(".ipynb")):
+        old = git("show", f"{release}:{file}")
+        notebook = nbformat.reads(trained_briefly(old), as_version=4)
         cells += [new_code_cell(cell.source) for cell in lessons.code_cells(notebook)]
         cells.append(new_code_cell("%reset -f\n__spec__ = None"))  # which spawn reads
+    assert len(cells) > 100
     nbformat.write(new_notebook(cells=cells), tmp_path / "old.ipynb")
     result = run_lesson(Path(sys.executable), tmp_path / "old.ipynb")
     assert result.returncode == 0, result.stderr

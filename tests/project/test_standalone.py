@@ -31,7 +31,7 @@ def environment(tmp_path_factory):
     made = Environment(tmp_path_factory.mktemp("environment"))
     kernel = Path(made.variables["JUPYTER_DATA_DIR"], "kernels/bare")
     kernel.mkdir(parents=True)
-    script = [str(made.python), "-P", str(ROOT / "tests/warm_kernels.py")]
+    script = [str(made.python), "-P", str(ROOT / "tests/helpers/warm_kernels.py")]
     with TemporaryDirectory() as short:  # a socket's path holds about 100 characters
         command = [*script, "start", f"{short}/socket", "{connection_file}"]
         specification = {"argv": command, "language": "python", "display_name": "bare"}
@@ -61,7 +61,7 @@ def client_for(environment, folder, tmp_path, monkeypatch):
 def shown(cell):
     """Left out are objects' addresses, and a traceback's frames, which hold the run's number."""
     outputs = [{**o.get("data", {}), "text/html": o.get("text")} for o in cell.outputs]
-    return re.sub(r"Writing|Overwriting| at 0x\w+", "", json.dumps(outputs))
+    return re.sub(r"Writing|Overwriting| at 0x\w+|(?<=some seconds)\.+", "", json.dumps(outputs))
 
 
 def test_each_file_is_small_and_holds_only_the_data_that_it_uses(folder):
@@ -70,7 +70,7 @@ def test_each_file_is_small_and_holds_only_the_data_that_it_uses(folder):
     assert not any("PACKED" in path.read_text(encoding="utf-8") for path in LESSONS)
 
 
-@pytest.mark.slow
+@pytest.mark.second_run
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 def test_it_runs_alone_and_any_cell_can_run_again(client_for, lesson):
     client = client_for(lesson)

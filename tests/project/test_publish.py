@@ -32,7 +32,7 @@ def test_lessons_install_from_the_ref_get_one_badge_and_keep_their_links(publish
 
 
 def test_the_published_copy_passes_the_static_checks(published):
-    run(sys.executable, "-m", "pytest", "tests/test_lessons_static.py", cwd=published)
+    run(sys.executable, "-m", "pytest", "tests/lessons/test_lessons_static.py", cwd=published)
 
 
 def test_the_wheel_goes_back_to_local_links_and_nothing_else_has_changed(published, tmp_path):

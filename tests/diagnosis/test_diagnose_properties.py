@@ -13,7 +13,7 @@ from batchlab import fixes
 from batchlab.fixes.fields import ABSENT, get, leaves, path_of
 from fix_cases import tensors
 from loader_cases import keep_separate
-from more_loader_cases import stack_images
+from loader_edge_cases import stack_images
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # torch's, on such samples
 diagnose = partial(batchlab.diagnose, isolate=False)  # thousands of forks would take minutes

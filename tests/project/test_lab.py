@@ -83,13 +83,39 @@ def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[11].name}", address))
     page.wait_for_selector(SLIDE)
     page.evaluate("location.hash = '#/2'")
-    page.locator(SLIDE).get_by_role("link", name="centre crop").click()
+    with page.expect_popup() as opened:
+        page.locator(SLIDE).get_by_role("link", name="centre crop").click()
+    page = opened.value
     expect(page.locator(f"{SLIDE} h2")).to_contain_text("Resize and then crop", timeout=120_000)
     slide = page.locator("section[id^=slide-]:has(.batchlab-slider)").get_attribute("id")
     page.evaluate("number => { location.hash = '#/' + number }", slide.split("-")[1])
     move_the_slider(page)
     page.keyboard.press("ArrowRight")  # the slider must not keep the presenter's keys
     expect(page.locator(SLIDE)).not_to_have_id(slide)
+
+
+def test_a_link_within_a_deck_does_not_load_it_again(address, page):
+    page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[12].name}", address))
+    page.wait_for_selector(SLIDE)
+    page.evaluate("window.typed = 'kept'")
+    page.locator(SLIDE).get_by_role("link", name="hands it to you").click()
+    expect(page.locator(f"{SLIDE} h2")).to_contain_text("Now your own data")
+    assert page.evaluate("window.typed") == "kept"
+
+
+def test_a_fresh_kernel_says_to_run_the_cells_above(address, page):
+    page.goto(address)
+    wait_for_the_kernel(page, LESSONS[0])
+    outputs = page.evaluate(
+        """async () => {
+            const seen = [], { kernel } = jupyterapp.shell.currentWidget.sessionContext.session
+            const future = kernel.requestExecute({ code: 'never_defined' })
+            future.onIOPub = message => seen.push(message.content.text)
+            await future.done
+            return seen.join('')
+        }"""
+    )
+    assert "run the cells above" in outputs
 
 
 def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
@@ -121,6 +147,7 @@ def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
     expect(slide.locator(".jp-OutputArea")).to_contain_text("4444", timeout=60_000)
 
 
+@pytest.mark.second_run
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 def test_every_slide_is_whole_and_legible(address, page, lesson):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{lesson.name}", address))

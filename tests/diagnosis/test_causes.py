@@ -3,10 +3,10 @@
 import pytest
 
 import fix_cases
+import fix_edge_cases
 import loader_cases
+import loader_edge_cases
 import loop_cases
-import more_fix_cases
-import more_loader_cases
 from batchlab import diagnose
 from batchlab.diagnosis.causes import CAUSES, all_causes, cause
 from lesson_faults import leads_somewhere
@@ -45,7 +45,7 @@ def test_its_example_gets_it(kind, looked_up):
 
 @pytest.mark.slow
 def test_no_case_depends_on_the_order_of_the_causes(looked_up):
-    for module in (loader_cases, more_loader_cases, fix_cases, more_fix_cases, loop_cases):
+    for module in (loader_cases, loader_edge_cases, fix_cases, fix_edge_cases, loop_cases):
         for case in module.CASES:
             diagnose(case.make(), isolate=False)
     assert len(looked_up) > 200

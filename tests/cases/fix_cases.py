@@ -8,7 +8,7 @@ check    Given the batches of `report.fixed_loader()` and the original dataset, 
 by_hand  `fixed_loader()` may be None instead, since the report says what to change.
 healthy  The report is ok, and the loader still runs afterwards.
 
-Library collators are small stand-ins here, and real in `more_fix_cases.py`.
+Library collators are small stand-ins here, and real in `fix_edge_cases.py`.
 """
 
 import io

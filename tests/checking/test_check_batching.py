@@ -9,13 +9,13 @@ import transformers
 from torch import nn
 
 import model_cases
-import more_model_cases
+import model_edge_cases
 from batchlab import check_batching, pad
 from batchlab.checking.causes import CAUSES, LESSON
 from lesson_faults import leads_somewhere
 from model_cases import Net, masked_mean, on_frames, on_images
 
-CASES = model_cases.CASES + more_model_cases.CASES
+CASES = model_cases.CASES + model_edge_cases.CASES
 
 
 def state(model):

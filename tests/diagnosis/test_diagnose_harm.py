@@ -88,6 +88,7 @@ def test_what_only_the_author_can_mend_gets_words_and_no_code(make, says):
     ("make", "says"),
     [
         (lambda i: noise(i, 12 - (i == 3)), "column"),
+        (lambda i: noise(i, 5 - (i == 3)), "column"),
         (lambda i: noise(i, 50, 6 + (i == 3)), "column"),
         (lambda i: noise(i, 12, 3 + i % 3), "column"),
         (lambda i: noise(i, 19 - (i == 3), 256), "column"),
@@ -106,7 +107,8 @@ def test_what_only_the_author_can_mend_gets_words_and_no_code(make, says):
         (lambda i: noise(i, 0 if i == 3 else 24, 5), "empty"),
     ],
     ids=[
-        "a missing feature", "an extra column", "dummies for each file", "a missing electrode",
+        "a missing feature", "one of a few features",
+        "an extra column", "dummies for each file", "a missing electrode",
         "other mel bands", "a window past the end", "a flat image", "a class among one-hot rows",
         "a turned volume", "floats on two scales", "mono among six microphones",
         "a fourth band", "one-hot over the classes present",
@@ -253,3 +255,13 @@ def test_a_larger_grey_photo_is_no_mask():
 def test_slices_and_people_are_no_channels(key, counts):
     report, data = report_on(lambda i, h, w: {key: noise(i, counts[i % 5], 32, 34)})
     kept(key)(list(report.fixed_loader()), data)
+
+
+def test_a_class_for_each_point_is_not_padded_with_a_real_class():
+    report, data = report_on(lambda i, h, w: {"xyz": noise(i, h, 3), "part": torch.ones(h).long()})
+    parts = [part for batch in report.fixed_loader() for part in batch["part"]]
+    assert [part.tolist() for part in parts] == [row["part"].tolist() for row in data.items]
+
+
+def test_none_beside_another_refused_type_is_not_called_always_none():
+    assert "always None" not in str(diagnose([{"x": object()}, {"x": None}]))

@@ -16,8 +16,8 @@ from playwright.sync_api import expect
 from batchlab import explain
 from batchlab.diagnosis.causes import CAUSES
 from batchlab.errors.known_errors import KNOWN_ERRORS
+from pasted_errors import FRAMES, MESSAGES, PASTED, WARNINGS
 from recipe_files import RECIPES
-from test_explain import FRAMES, MESSAGES, PASTED, WARNINGS
 from tools import LESSONS
 from tools.site import build
 
@@ -272,7 +272,27 @@ def test_each_recipe_copies_and_downloads_as_one_whole_file(site, served, page, 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_the_cheat_sheet_prints_on_one_page(site, page, paper):
     page.goto(f"{site.as_uri()}/cheat-sheet.html")
+    page.locator("article img").click()
     printed = page.pdf(
         format=paper, margin=dict.fromkeys(["top", "right", "bottom", "left"], "1cm")
     )
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
+
+
+def test_on_a_phone_buttons_show_tables_give_a_cue_and_the_contents_close(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{site.as_uri()}/notebooks/11_choosing_a_fix.html")
+    expect(page.locator("button.copybtn").last).to_have_css("opacity", "1")
+    assert page.locator(".scrolls-sideways").count() > 0
+    page.locator("button.secondary-toggle:visible").click()
+    page.locator("dialog[open] a", has_text="Key points").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("h2", has_text="Key points")).to_be_in_viewport()
+
+
+def test_printing_cuts_no_code(site, page):
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.emulate_media(media="print")
+    page.goto(f"{site.as_uri()}/notebooks/17_recipes.html")
+    too_wide = "all => all.filter(pre => pre.scrollWidth > pre.clientWidth + 2).length"
+    assert page.locator("article pre").evaluate_all(too_wide) == 0

@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import pickle
 import random
@@ -150,3 +151,22 @@ def test_pad_stack_gives_plain_tensors_from_lists_too():
     wanted = {"ids": [[9, 9], [4, 5]], "boxes": [[[0, 0]], [[0.5, 1]]], "x": [[[1.0, 1]], [[1, 0]]]}
     batch = pickle.loads(pickle.dumps(Collate(fields)))(samples)
     torch.testing.assert_close(batch, {key: torch.tensor(value) for key, value in wanted.items()})
+
+
+def test_lengths_beside_another_device_cast_format_copy_and_load(tmp_path):
+    lengths = pad([torch.ones(2), torch.ones(3)], 0).to("meta").lengths
+    for same in (lengths.to(torch.float32), lengths.to(dtype=torch.int32), copy.deepcopy(lengths)):
+        assert same.tolist() == [2, 3] and (torch.ones(2, device="meta") / same).is_meta
+    assert f"{lengths[1]:.1f} {lengths.sum():d}" == "3.0 5"
+    torch.save({"lengths": lengths}, tmp_path / "saved.pt")
+    assert torch.load(tmp_path / "saved.pt")["lengths"].tolist() == [2, 3]
+
+
+def test_pad_stack_keeps_timestamps_and_dtypes_or_says_so():
+    times = [[1.7e9, 1.7e9 + 1, 1.7e9 + 2], []]
+    with pytest.warns(UserWarning, match="float64"):
+        PadStack(0)(times)
+    assert PadStack(0, dtype=torch.float64)(times)[0].tolist() == times[0]
+    with pytest.warns(UserWarning, match="empty"):
+        PadStack(0)([[], []])
+    assert PadStack(0, dtype=torch.int64)([[], []]).dtype == torch.int64
