@@ -62,7 +62,7 @@ def test_errors_as_this_torch_raises_them(samples, expected, workers):
     ("first", "second", "said", "section"),
     [
         ([3, 32, 42], [3, 32, 56], "axis 2 (the width)", "One-number"),
-        ([3, 375, 500], [3, 500, 375], "upright", "Upright"),
+        ([3, 375, 500], [3, 500, 375], "portrait", "Upright"),
         ([3, 440, 640], [3, 634, 680], "axis 1 (the height) and axis 2", "Squash"),
         ([24, 24, 3], [24, 24, 4], "axis 2 (the channels)", "channels"),
         ([224, 224, 3], [224, 224], "grey image", "channels"),

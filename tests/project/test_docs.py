@@ -27,7 +27,7 @@ def test_links_lead_somewhere(page):
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/batching.md"])
+@pytest.mark.parametrize("name", ["README.md"])
 def test_the_example_runs(name, tmp_path, capsys):
     paths = [tmp_path / f"{side}.png" for side in (9, 12, 20)]
     for path in paths:
@@ -41,7 +41,9 @@ def test_the_example_runs(name, tmp_path, capsys):
         assert "3, 30, 20]" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["diagnosis.md", "adding-a-cause.md"])
+@pytest.mark.parametrize(
+    "name", ["batching.md", "checking.md", "diagnosis.md", "adding-a-cause.md"]
+)
 @pytest.mark.slow
 def test_each_example_prints_what_the_page_shows(name):
     text = (ROOT / "docs" / name).read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import batchlab
 from batchlab.cli import main
 from batchlab.lab import copy_lessons
 from installs import run
@@ -91,3 +92,18 @@ def test_a_lone_lesson_with_no_source_says_what_to_do(bare, lone_lesson):
     result = run_lesson(bare.python, lone_lesson)
     assert result.returncode != 0
     assert "standalone file" in result.stderr.strip().splitlines()[-1]
+
+
+def test_start_inside_the_lessons_folder_makes_no_second_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["start", "--copy-only"]) == 0
+    monkeypatch.chdir("batchlab-lessons")
+    assert main(["start", "--copy-only"]) == 0
+    assert [folder.name for folder in tmp_path.rglob("batchlab-*")] == ["batchlab-lessons"]
+
+
+def test_the_version_is_the_same_everywhere(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"batchlab {batchlab.__version__}\n"
+    assert f"\nversion: {batchlab.__version__}\n" in (ROOT / "CITATION.cff").read_text()

@@ -82,7 +82,10 @@ def move_the_slider(page):
 def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[11].name}", address))
     page.wait_for_selector(SLIDE)
-    page.evaluate("location.hash = '#/2'")
+    # A deck that is still starting goes back to its first slide.
+    page.wait_for_function("document.getElementById('rise-custom-css').sheet")
+    go = "(location.hash = '#/2') && document.querySelector('#slide-2-0.present')"
+    page.wait_for_function(go, polling=1000)
     with page.expect_popup() as opened:
         page.locator(SLIDE).get_by_role("link", name="centre crop").click()
     page = opened.value
@@ -160,4 +163,4 @@ def test_every_slide_is_whole_and_legible(address, page, lesson):
         slide = page.locator(f"#slide-{number}-0.present")
         expect(slide.locator(".jp-Cell").first).to_be_visible()
         faults += [(number, fault) for fault in slide.evaluate(FAULTS)]
-    assert faults == []
+    assert not faults, "\n".join(map(str, faults))

@@ -40,3 +40,8 @@ def test_a_workers_error_has_no_paths_and_leaves_no_worker(displayed):
     assert "torch/utils/data/_utils/collate.py" in displayed[0]["text/html"]
     assert not MACHINE_PATH.search(displayed[0]["text/html"])
     assert multiprocessing.active_children() == []
+
+
+def test_a_name_from_a_cell_that_has_not_run_is_raised_as_it_is():
+    with pytest.raises(NameError), expect_error(RuntimeError, "equal size"):
+        eval("never_defined")

@@ -417,7 +417,7 @@ KNOWN_ERRORS = [
         "RuntimeError: Wrong input shape height=375, width=500. Expected image height and width "
         "divisible by 32.",
         r"(height|width).{0,60}divisible by",
-        "The batch is sound, but the model halves it several times. Pad the images to the multiple "
+        "The batch is valid, but the model halves it several times. Pad the images to the multiple "
         "that the message names.",
         _U_NET,
     ),
@@ -426,7 +426,7 @@ KNOWN_ERRORS = [
         "ValueError: Input image size (300*400) doesn't match model (224*224).",
         r"input (image size|height|width) \(.{1,20}\) doesn't match model"
         r"|wrong image (height|width)",
-        "The batch is sound, but a vision transformer takes the one size that it was trained on. "
+        "The batch is valid, but a vision transformer takes the one size that it was trained on. "
         "Resize and crop to it, or pass interpolate_pos_encoding=True where the model has that.",
         "04_crop.ipynb#Resize-and-then-crop",
         details=((r"(?:match model \(|Expected )(\d+)", "This one takes {} pixels a side.", ""),),

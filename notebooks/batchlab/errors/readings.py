@@ -40,7 +40,7 @@ READINGS = {
         "If these are recordings, stereo is among mono: take the mean over the channels. If the "
         "rows are objects, keep them in a list.", _LENGTHS),
     "orientation": Reading(
-        "One image is upright and the other wide. Resize with two numbers.",
+        "One image is portrait and the other landscape. Resize with two numbers.",
         _RESIZE + "Upright-photos-and-EXIF-rotation"),
     "short-edge": Reading(
         "The shorter sides agree, as after Resize with one number. Give it two.",
