@@ -65,14 +65,15 @@ oldest = {oldest}
 metadata = importlib.import_module("importlib.metadata")
 Version = importlib.import_module("packaging.version").Version
 missing = [
-    f"{{name}}>={{version}}"
+    name
     for name, version in oldest.items()
     if not importlib.util.find_spec(name) or Version(metadata.version(name)) < Version(version)
 ]
 if missing:
     print("Installing", *missing)
     kept = [f"{{name}}=={{metadata.version(name)}}" for name in ("torch", "torchvision", "numpy")]
-    command = [sys.executable, "-m", "pip", "install", *missing, *kept]
+    wanted = [f"{{name}}>={{version}}" for name, version in oldest.items()]  # so that all still fit
+    command = [sys.executable, "-m", "pip", "install", *wanted, *kept]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise ImportError(f"Could not install {{missing}}:\\n{{result.stderr}}")

@@ -18,7 +18,7 @@ def differing_axes(trial: Trial) -> None:
     trial.expect(trial.call(*map(list, zip(*pairs))), axes)
 
 
-@exercise("Count whole shapes, and compare with the commonest. The first sample may be an odd one.")
+@exercise("Count whole shapes, and compare with the most common. The first sample may differ.")
 def odd_ones(trial: Trial) -> None:
     height, width = trial.size(6, 12)  # large enough to be shown by their shapes
     channels, other_channels = trial.random.choice([(3, 1), (3, 4), (1, 3)])
