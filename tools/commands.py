@@ -13,7 +13,7 @@ usage: python run.py [COMMAND] [OPTIONS]
   (no command)          open lesson 00 in JupyterLab; options go to JupyterLab
   install               install what every lesson needs, as for a room with no network
   test [OPTIONS]        run the tests and check every lesson; options go to pytest
-  second-runs [OPTIONS] run the lessons again: standalone, as slides, and as released
+  second-runs [OPTIONS] run the lessons again: standalone, as slides, as pages, as released
   quick [OPTIONS]       run the tests that are not marked slow
   lint                  run ruff and mypy
   refresh [LESSON ...]  run lessons and store their outputs

@@ -1,10 +1,12 @@
 """The installed course in JupyterLab, in a real browser."""
 
+import io
 import re
 import subprocess
 import time
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from installs import Environment
@@ -97,13 +99,16 @@ def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     expect(page.locator(SLIDE)).not_to_have_id(slide)
 
 
-def test_a_link_within_a_deck_does_not_load_it_again(address, page):
+def test_full_screen_has_no_black_bars_and_outlasts_a_link_within_the_deck(address, page):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[12].name}", address))
     page.wait_for_selector(SLIDE)
-    page.evaluate("window.typed = 'kept'")
+    page.wait_for_function("document.getElementById('rise-custom-css').sheet")
+    page.evaluate("window.typed = 'kept'; document.querySelector('div.reveal').requestFullscreen()")
+    page.wait_for_function("document.fullscreenElement")
+    assert Image.open(io.BytesIO(page.screenshot())).getpixel((2, 300))[:3] == (255, 255, 255)
     page.locator(SLIDE).get_by_role("link", name="hands it to you").click()
     expect(page.locator(f"{SLIDE} h2")).to_contain_text("Now your own data")
-    assert page.evaluate("window.typed") == "kept"
+    assert page.evaluate("document.fullscreenElement && window.typed") == "kept"
 
 
 def test_a_fresh_kernel_says_to_run_the_cells_above(address, page):

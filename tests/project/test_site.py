@@ -102,12 +102,17 @@ def test_every_link_and_anchor_leads_somewhere(site):
     assert {wording.anchor for wording in KNOWN_ERRORS} <= parsed[site / "errors.html"].ids
 
 
-def test_every_page_is_accessible_fits_a_phone_and_stays_inside(site, served, page):
+@pytest.mark.parametrize(
+    "chosen",
+    [r"index|errors|cheat|notebooks/00", pytest.param("", marks=pytest.mark.second_run)],
+    ids=["the first pages", "every page"],
+)
+def test_pages_are_accessible_fit_a_phone_and_stay_inside(site, served, page, chosen):
     faults = []
     page.on("request", lambda r: r.url.startswith((served, "data:")) or faults.append(r.url))
     page.on("response", lambda response: response.status < 400 or faults.append(response.url))
     page.on("pageerror", lambda error: faults.append(error.message))
-    for name in pages(site):
+    for name in (name for name in pages(site) if re.match(chosen, name)):
         page.set_viewport_size({"width": 1280, "height": 800})
         page.emulate_media(color_scheme="light")
         page.goto(f"{served}/{name}")
