@@ -126,7 +126,7 @@ one_odd("first is larger", R(3, 20, 20), R(3, 31, 27), "size", odd=(0,))
 one_odd("toy size", R(3, 4, 4), R(3, 5, 4), "size")
 one_odd("toy channels", R(3, 2, 2), R(1, 2, 2), "channels")
 one_odd("toy layout", R(3, 4, 4), R(4, 4, 3), "layout")
-one_odd("toy orientation", R(3, 4, 6), R(3, 6, 4), "size")  # too small to advise a resize
+one_odd("toy orientation", R(3, 4, 6), R(3, 6, 4), "orientation")
 one_odd("one is wider", R(3, 30, 40), R(3, 30, 44), "size")
 one_odd("channels-last size", array(20, 24, 3), array(22, 30, 3), "size")
 one_odd("channels-last upright", array(20, 24, 3), array(24, 20, 3), "orientation")

@@ -20,7 +20,7 @@ FIX_CASES = fix_cases.CASES + fix_edge_cases.CASES
 ONLY_BY_HAND = {
     "missing band", "only the mask resized", "only the image resized", "mask transposed",
     "volume mask", "one mask off", "no return", "a class, not an instance",
-    "mask_left_out_of_resize", "zip_without_the_star", "fails at the last batch", "misreads dicts",
+    "mask_left_out_of_resize",  # it has no file, so a resize cannot be told from a crop
 }  # fmt: skip
 
 

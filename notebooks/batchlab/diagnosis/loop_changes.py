@@ -4,15 +4,23 @@ from collections.abc import Iterator
 
 from batchlab.batching.collate import FieldPath, spell
 from batchlab.diagnosis.causes import Cause
+from batchlab.diagnosis.facts import CollateError
 from batchlab.diagnosis.field import commonest, grouped
 from batchlab.diagnosis.scan.form import FOR_EACH_POSITION, FOR_EACH_SAMPLE, Form
 from batchlab.diagnosis.survey import Survey
 from batchlab.fixes.edits import Edit, Steps
 from batchlab.fixes.fields import path_of
-from batchlab.fixes.joins import Join, Pad
+from batchlab.fixes.joins import DefaultCollate, Join, Pad
+
+NOT_COLLATED = (
+    "Your collate function no longer runs, and the batch has the same fields as a sample. If the "
+    "function did more than stack them, such as scaling, fix it and do not use this code."
+)
 
 
 def loop_changes(survey: Survey, faults: list[Cause], steps: Steps) -> tuple[str, ...]:
+    if DefaultCollate() in steps and any(isinstance(f.fact, CollateError) for f in faults):
+        return (NOT_COLLATED,)  # it raises, so what it was meant to give cannot be measured
     place = _usual_sample(survey, faults)
     if not steps or place is None:
         return ()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, TensorDataset
 
 from batchlab import fixes
 from batchlab.diagnosis import facts
@@ -55,6 +55,24 @@ class CollateRaised(Cause):
     @staticmethod
     def example() -> DataLoader[Any]:
         return batch_of(0, 1, collate_fn=lambda batch: batch[5])
+
+
+class CollateMisreadsItsArgument(CollateRaised):
+    def applies(self) -> bool:
+        is_unpacking = "values to unpack" in self.fact.error
+        return is_unpacking and not isinstance(self.fact, facts.WholeBatchRefused)
+
+    def fixes(self) -> Options:
+        """Only if the samples need no function of their own. The loop is told what it loses."""
+        return [] if self.survey.facts else [[fixes.DefaultCollate()]]
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        def collate(batch: list[Any]) -> Any:
+            images, labels = batch  # it needs zip(*batch)
+            return torch.stack(images), labels
+
+        return DataLoader(TensorDataset(filled(3, 5), filled(3)), 3, collate_fn=collate)
 
 
 class CollateRaisedAKnownError(CollateRaised):

@@ -275,6 +275,24 @@ class PortraitAmongLandscape(SizesDiffer):
         return batch_of(filled(3, 30, 40), filled(3, 40, 30))
 
 
+class SwappedSides(SizesDiffer):
+    name = "orientation"
+
+    def applies(self) -> bool:
+        """As [3, 4, 6] beside [3, 6, 4], which are too small to be resized."""
+        return self.why == "orientation" and not self.is_resizable
+
+    def message(self) -> str:
+        return f"{self.at} has its height and width swapped in some samples: {self.shapes}."
+
+    def advice(self) -> str:
+        return "If that is a mistake, transpose those samples. Otherwise pad each batch."
+
+    @staticmethod
+    def example() -> DataLoader[Any]:
+        return batch_of(filled(3, 4, 6), filled(3, 6, 4))
+
+
 class Strips(SizesDiffer):
     wins_over = (Photos,)  # they only have a photo's channels, and a resize would spoil them
 
