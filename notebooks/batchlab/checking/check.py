@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from batchlab.batching.padded import Padded
+from batchlab.batching.random_state import random_state_kept
 from batchlab.checking import causes
 from batchlab.checking.align import (
     OWN,
@@ -93,7 +94,7 @@ def check_batching(
         )
     if tolerance is not None and not tolerance >= 0:
         raise ValueError(f"tolerance should be 0 or more, but got {tolerance!r}")
-    with Generators(model).kept(), torch.no_grad():
+    with random_state_kept(Generators(model).devices), torch.no_grad():
         check = _Check(model, chosen, collate_fn, forward or model, tolerance)
         outputs = check.compare()
         return check.compare_gradients(outputs) if gradients and outputs.ok else outputs

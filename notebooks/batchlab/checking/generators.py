@@ -1,13 +1,11 @@
 """The random generators that a model may draw from: the CPU's, and those of its devices."""
 
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 
-import numpy as np
 import torch
 from torch import nn
+
+from batchlab.batching.random_state import device_state
 
 State = list[bytes]
 
@@ -25,21 +23,5 @@ class Generators:
 
     def state(self) -> State:
         """It changes whenever torch draws a random number."""
-        return [state.numpy().tobytes() for state in (torch.get_rng_state(), *self._on_devices())]
-
-    def _on_devices(self) -> list[torch.Tensor]:
-        return [torch.get_device_module(device).get_rng_state(device) for device in self.devices]
-
-    @contextmanager
-    def kept(self) -> Iterator[None]:
-        """Put them all back afterwards, with Python's and NumPy's."""
-        python_state, numpy_state = random.getstate(), np.random.get_state()
-        cpu_state, device_states = torch.get_rng_state(), self._on_devices()
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
-            torch.set_rng_state(cpu_state)
-            for device, state in zip(self.devices, device_states):
-                torch.get_device_module(device).set_rng_state(state, device)
+        states = [torch.get_rng_state(), *map(device_state, self.devices)]
+        return [state.numpy().tobytes() for state in states]

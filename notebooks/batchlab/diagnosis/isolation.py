@@ -17,8 +17,9 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
+
+from batchlab.batching.random_state import random_state_kept
 
 Result = TypeVar("Result")
 Listener = Callable[[Any], None]  # gets the messages that the work sends as it goes
@@ -129,11 +130,5 @@ def _identity(status: os.stat_result) -> tuple[int, ...]:
 
 def in_this_process(work: Callable[[Listener], Result], listener: Listener) -> Result:
     """Where there can be no child, only the global random generators are put back."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-    try:
-        with torch.random.fork_rng(devices):
-            return work(listener)
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+    with random_state_kept():
+        return work(listener)
