@@ -240,3 +240,30 @@ def test_any_role_on_any_shape_gives_a_report_whose_fix_runs(role, shape):
 def test_wrong_roles_are_refused(roles, said):
     with pytest.raises((ValueError, TypeError), match=said):
         diagnose(PLANES, roles=roles)
+
+
+def test_a_collate_function_that_edits_tensors_in_place_gets_the_same_report():
+    def collate(batch):
+        return torch.cat([sample.unsqueeze_(0) for sample in batch])
+
+    samples = [torch.ones(3, 20, 20) for _ in range(11)] + [torch.ones(1, 20, 20)]
+    report = diagnose(DataLoader(samples, 4, collate_fn=collate))
+    assert [(f.cause, f.indices) for f in report.findings] == [("channels", (11,))]
+    assert [batch.shape for batch in report.fixed_loader()] == [(4, 3, 20, 20)] * 3
+
+
+def test_a_late_label_that_torch_cannot_hold_is_found_beside_large_images():
+    image = torch.ones(3, 200, 200)
+    assert diagnose(DataLoader([(image, 1)] * 12, 4)).ok
+    assert not diagnose(DataLoader([(image, 1)] * 11 + [(image, 2**70)], 4)).ok
+
+
+def test_the_loop_is_told_when_a_fix_drops_its_collate_function():
+    def collate(batch):
+        images, labels = zip(batch)
+        return torch.stack(images) / 255, labels
+
+    report = diagnose(DataLoader([(torch.ones(3, 8, 8), 1)] * 8, 4, collate_fn=collate))
+    assert "DefaultCollate" in report.fix and "no longer runs" in report.loop_changes[0]
+    ragged = [(torch.ones(n), 1) for n in range(1, 9)]
+    assert diagnose(DataLoader(ragged, 4, collate_fn=collate)).fix == ""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import compress
 from operator import or_
 from typing import Self, TypeVar
 
@@ -72,6 +73,16 @@ class Field:
         for outline, places in self.outlines.items():
             groups.setdefault(key(outline), []).extend(places)
         return groups
+
+    def sizes_along(self, is_wanted: tuple[bool, ...]) -> dict[Shape, Places]:
+        """The samples that have each size along the wanted axes."""
+        if is_wanted not in self._sizes:  # many causes ask, and there may be 100,000 shapes
+            self._sizes[is_wanted] = self.grouped(lambda o: tuple(compress(o.shape, is_wanted)))
+        return self._sizes[is_wanted]
+
+    @cached_property
+    def _sizes(self) -> dict[tuple[bool, ...], dict[Shape, Places]]:
+        return {}
 
     def where(self, test: Callable[[Outline], object]) -> Self:
         """The same field, in only those samples whose outline passes the test."""

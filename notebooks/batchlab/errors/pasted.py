@@ -2,7 +2,8 @@
 
 import html
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 # These are written so that JavaScript reads them alike.
 PATTERNS = {
@@ -29,11 +30,12 @@ PATTERNS = {
 }
 
 
-class Raised(NamedTuple):
+@dataclass(frozen=True)
+class Raised:
     message: str
     frames: str  # the traceback above it, if there is one
 
-    @property
+    @cached_property
     def place(self) -> str:
         """Where it was raised, as far as its traceback shows."""
         text = self.frames + self.message

@@ -54,6 +54,8 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """The value in new containers, with `change` applied to all that is not one."""
     if isinstance(value, list) and not set(map(type, value)) - {int, float, str}:
         return copy.copy(value)
+    if type(value) is dict:  # the commonest container, without the slower general way
+        return {key: mapped(part, change) for key, part in value.items()}
     if not isinstance(value, MutableMapping | list | tuple):
         return change(value)
     return like(value, {key: mapped(part, change) for key, part in parts(value).items()})

@@ -80,7 +80,7 @@ class Fields:
 
     def sizes(self, field: Field) -> dict[Shape, Places]:
         """The samples that have each (height, width), or each size of a volume."""
-        return field.grouped(lambda outline: self.role(field).sides(outline.shape))
+        return field.sizes_along(tuple(axis == "side" for axis in self.role(field).axes))
 
 
 def fitting_places(image: Field, role: Role, target: Field) -> Places:

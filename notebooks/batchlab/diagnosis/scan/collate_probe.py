@@ -1,6 +1,7 @@
 """Call a collate function on real samples, and note what it does."""
 
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from batchlab.diagnosis.scan.outline import Outline, Shape, dtype_name
 from batchlab.diagnosis.scan.pickling import Rehearsal
 from batchlab.errors.explain import Explanation, explain
 from batchlab.errors.text import describe
-from batchlab.fixes.fields import copied, get, leaves
+from batchlab.fixes.fields import copied, get, leaves, mapped
 from batchlab.fixes.joins import FixedCollate
+
+LARGE = 50_000  # numbers in a sample. Stacking fewer is quicker than taking them out.
 
 
 class Behaviour(NamedTuple):
@@ -26,20 +29,40 @@ class Behaviour(NamedTuple):
     promoted: Set[str] = frozenset()  # dtypes that torch was left to reconcile
     transposed: Set[FieldPath] = frozenset()
     elements: int = 0  # in all the result's arrays
+    edits_arrays: bool = False  # of the samples, in place
 
 
 def explained(error: str) -> Explanation:
     return explain(f'File "collate.py"\n{error}') or Explanation("", "", "")
 
 
-def probe(collate: FixedCollate, samples: list[Any], outline: Outline, study: bool) -> Behaviour:
-    """With `study`, also look into the result, which is too slow for every batch."""
-    # A collate function may change what it is given, and the dataset may be holding that.
-    is_safe = collate.is_stock or (get_worker_info() and not study)
+def run(collate: FixedCollate, samples: list[Any], may_edit_arrays: bool) -> Behaviour:
+    """Only whether it raises, and how large the batch is."""
     try:
-        given = samples if is_safe else copied(samples)
-        if not study:
-            return Behaviour(elements=_elements(collate.join(list(given))))
+        # A collate function may change what it is given, and the dataset may be holding that.
+        if not collate.is_stock:
+            samples = copied(samples) if may_edit_arrays else mapped(samples, lambda leaf: leaf)
+        return Behaviour(elements=_elements(collate.join(samples)))
+    except Exception as error:
+        return Behaviour(describe(error))
+
+
+def run_on_alike(collate: FixedCollate, samples: list[Any]) -> Behaviour:
+    """`run`, for torch's own function on samples with one outline, whose tensors always stack."""
+    size = _elements(samples[0])
+    if size < LARGE:
+        return run(collate, samples, may_edit_arrays=False)
+    emptied = mapped(samples, lambda leaf: leaf.new_empty(0) if isinstance(leaf, Tensor) else leaf)
+    if run(collate, emptied, may_edit_arrays=False).error:  # such as a label too large for int64
+        return run(collate, samples, may_edit_arrays=False)
+    return Behaviour(elements=size * len(samples))
+
+
+def study(collate: FixedCollate, samples: list[Any], outline: Outline) -> Behaviour:
+    """Also look into the result, which is too slow for every batch."""
+    try:
+        given = samples if collate.is_stock else copied(samples)
+        arrays_given = [] if collate.is_stock else _arrays_in(given)
         with _Promotions() as promotions:
             result = collate.join(list(given))
         if collate.has_joins and not collate.is_stock and collate.measures(samples):
@@ -58,7 +81,20 @@ def probe(collate: FixedCollate, samples: list[Any], outline: Outline, study: bo
         promoted=promotions.dtypes,
         transposed=transposed,
         elements=_elements(result),
+        edits_arrays=bool(arrays_given) and not _are_equal(arrays_given, _arrays_in(samples)),
     )
+
+
+def _arrays_in(samples: list[Any]) -> list[Any]:
+    found: list[Any] = []
+    mapped(samples, found.append)
+    return [leaf for leaf in found if isinstance(leaf, Tensor | np.ndarray)]
+
+
+def _are_equal(these: list[Any], those: list[Any]) -> bool:
+    with suppress(Exception):  # a sparse tensor, for one, cannot be compared
+        return all(a.shape == b.shape and (a == b).all() for a, b in zip(these, those, strict=True))
+    return False
 
 
 def _elements(value: Any, depth: int = 4) -> int:

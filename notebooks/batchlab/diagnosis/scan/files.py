@@ -1,5 +1,6 @@
 """Learn which files a sample came from, by watching what is opened while it loads."""
 
+import io
 import os
 import re
 import sys
@@ -7,7 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -76,6 +76,6 @@ def mode(file: str, load: bool = False) -> str:
 def is_rotated(file: str) -> bool:
     """Whether it is a JPEG with an EXIF rotation. Parsing all headers would slow a scan."""
     if file.lower().endswith((".jpg", ".jpeg", ".jfif")):
-        with suppress(Exception), Path(file).open("rb") as stream:
+        with suppress(Exception), io.FileIO(file) as stream:
             return b"Exif" in stream.read(2**13) and read_header(file).orientation > 1
     return False

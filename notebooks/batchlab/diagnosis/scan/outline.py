@@ -92,6 +92,7 @@ class Outliner:
         self.ranges: Measurements = []
         self._measured: Counter[Hashable] = Counter()
         self._refused: dict[tuple[type, Any], bool] = {}
+        self._scalars = {kind: self._leaf(kind()) for kind in _SCALARS}  # a table has millions
         self._room = 0
 
     def __call__(self, sample: Any) -> Outline:
@@ -105,9 +106,11 @@ class Outliner:
         self._room -= 1
         if self._room < 0:
             raise RecursionError(f"has more than {MOST_PARTS:,} parts")
-        if isinstance(value, Tensor | np.ndarray):
+        if type(value) in self._scalars:
+            outline = self._scalars[type(value)]
+        elif isinstance(value, Tensor | np.ndarray):
             outline = self._array(value)
-        elif type(value) in _SCALARS or not (isinstance(value, Mapping) or is_sequence(value)):
+        elif not (isinstance(value, Mapping) or is_sequence(value)):
             outline = self._leaf(value)
         elif id(value) in around:
             raise RecursionError("contains itself")
@@ -142,8 +145,7 @@ class Outliner:
                 return Outline("list", name, (len(value),), _common_dtype(dtypes))
         keys = names or range(len(value))
         inner = [self._walk(part, (*path, key), inside) for key, part in zip(keys, value)]
-        rows = {(part.kind, part.shape, bool(part.parts)) for part in inner}
-        if not is_record and rows == {("list", inner[0].shape, False)}:
+        if not is_record and _are_rows(inner):
             dtype = _common_dtype({part.dtype for part in inner})
             return Outline("list", name, (len(inner), *inner[0].shape), dtype)
         return Outline("list", name, (len(inner),), parts=tuple(zip(keys, inner)))
@@ -199,8 +201,19 @@ class Outliner:
         return self._refused[key]
 
 
+def _are_rows(parts: list[Outline]) -> bool:
+    """Whether they are lists of plain numbers, of one shape."""
+    are_plain = all(part.kind == "list" and not part.parts for part in parts)
+    return are_plain and len({part.shape for part in parts}) == 1
+
+
 def dtype_name(value: Tensor | np.ndarray) -> str:
-    return str(value.dtype).removeprefix("torch.")
+    return _spelled(value.dtype)
+
+
+@cache
+def _spelled(dtype: Hashable) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def _range(value: Any) -> Range:
@@ -208,7 +221,8 @@ def _range(value: Any) -> Range:
         flat = value.detach().reshape(-1) if isinstance(value, Tensor) else np.ravel(value)
         some = np.array(flat[:: len(flat) // MOST_NUMBERS + 1].tolist(), dtype=float)
         is_whole = bool((some == some.round()).all())
-        return Range(some.min(), some.max(), is_whole, (some != 0).mean(), len(np.unique(some)))
+        levels = len(set(some.tolist()))
+        return Range(some.min(), some.max(), is_whole, (some != 0).mean(), levels)
     except (TypeError, ValueError, RuntimeError, OverflowError):  # complex, or with no data
         return Range(np.nan, np.nan, False)
 

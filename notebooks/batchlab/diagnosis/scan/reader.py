@@ -1,5 +1,6 @@
 """Load and collate samples where the loader would: in its workers, if it has any."""
 
+import multiprocessing
 import random
 import signal
 from collections.abc import Iterator
@@ -13,8 +14,8 @@ import torch
 from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
 from batchlab.batching.collate import FieldPath
-from batchlab.diagnosis.scan import files
-from batchlab.diagnosis.scan.collate_probe import Behaviour, probe
+from batchlab.diagnosis.scan import collate_probe, files
+from batchlab.diagnosis.scan.collate_probe import Behaviour
 from batchlab.diagnosis.scan.form import Form, form_of
 from batchlab.diagnosis.scan.outline import Measurements, Outline, Outliner
 from batchlab.diagnosis.scan.thumbnail import thumbnail
@@ -71,6 +72,8 @@ class Reader(Dataset[Result]):
     def __init__(self, dataset: Any, collate: FixedCollate) -> None:
         self.dataset, self.collate, self._has_getitems = dataset, collate, has_own_getitems(dataset)
         self._outliner, self._has_studied = Outliner(), False
+        self._has_loaded = False  # a whole batch, which shows whether loading is random
+        self._edits_arrays = False  # whether the collate function has been seen to
         self._watches_torchvision = True  # that slows every torch call, so it stops if it is idle
 
     def start_worker(self, number: int) -> None:
@@ -80,12 +83,15 @@ class Reader(Dataset[Result]):
             self.worker_init_fn(number)
 
     def __getitem__(self, job: Job) -> Result:
-        before = None if self._has_studied else random_state()
+        before = None if self._has_loaded else random_state()
         loaded = self._load_together(job.indices) if self._has_getitems else []
         if not loaded:
             distinct = {repr(index): index for index in job.indices}
             once = {key: self._load(self._load_one, index) for key, index in distinct.items()}
             loaded = [once[repr(index)] for index in job.indices]
+        # Held until the next batch is loaded, as in a training loop. If all were freed between
+        # batches, the system would take the memory back each time, which slows a scan by a fifth.
+        self._last_loaded = loaded
         return self._result(job, loaded, before)
 
     def _load_one(self, index: Any) -> Any:
@@ -115,7 +121,6 @@ class Reader(Dataset[Result]):
             error=error,
             files=opened,
             named=files.named_in(sample),
-            is_rotated=any(map(files.is_rotated, opened)),
             is_read_by_torchvision=bool(reads.files),
         )
 
@@ -125,6 +130,7 @@ class Reader(Dataset[Result]):
         outliner = Outliner() if job.steps else self._outliner
         samples = []
         for sample, seen in loaded:
+            seen.is_rotated = any(map(files.is_rotated, seen.files))
             try:
                 samples.append(sample if seen.error else collate.edit(sample))
                 seen.outline = None if seen.error else outliner(samples[-1])
@@ -132,13 +138,13 @@ class Reader(Dataset[Result]):
                 seen.error = describe(error)
         outlines = [seen.outline for _, seen in loaded if seen.outline]
         is_whole = len(outlines) == len(loaded) and all(o.refusal != "unreadable" for o in outlines)
+        self._has_loaded |= is_whole
         behaviour = Behaviour()
         if job.collate and is_whole and callable(collate.base):
             if job.only is not None:
                 samples = [put(samples[0], job.only, get(sample, job.only)) for sample in samples]
                 samples = samples[::-1] if job.is_reversed else samples
-            behaviour = probe(collate, samples, outlines[0], job.study or not self._has_studied)
-            self._has_studied |= not behaviour.error
+            behaviour = self._collate(collate, samples, outlines, job.study)
         ranges, outliner.ranges = outliner.ranges, []
         result = Result(job, [seen for _, seen in loaded], behaviour, ranges, is_random)
         if job.wants_form and is_whole:
@@ -146,6 +152,20 @@ class Reader(Dataset[Result]):
         if job.thumbnail_of is not None and is_whole:
             return result._replace(thumbnail=thumbnail(get(samples[0], job.thumbnail_of)))
         return result
+
+    def _collate(
+        self, collate: FixedCollate, samples: list[Any], outlines: list[Outline], study: bool
+    ) -> Behaviour:
+        if study or not self._has_studied:
+            behaviour = collate_probe.study(collate, samples, outlines[0])
+            self._has_studied |= not behaviour.error
+            self._edits_arrays |= behaviour.edits_arrays
+            return behaviour
+        if collate.is_stock and not collate.has_joins and len(set(outlines)) == 1:
+            return collate_probe.run_on_alike(collate, samples)
+        # Copying arrays is slow. In the user's own process it is worth that, to be safe.
+        is_users_process = multiprocessing.parent_process() is None
+        return collate_probe.run(collate, samples, self._edits_arrays or is_users_process)
 
 
 def random_state() -> Any:
@@ -170,7 +190,7 @@ class StreamReader(Reader, IterableDataset[Result]):
         room, has_ended = MOST_KEPT, False
         while not has_ended:
             loaded: list[tuple[Any, Observation]] = []
-            before = None if self._has_studied else random_state()
+            before = None if self._has_loaded else random_state()
             try:
                 while len(loaded) < self.batch_size:
                     loaded.append(self._load(next, stream))

@@ -53,17 +53,18 @@ class Scan:
         batch, start = [], len(self.indices)
         indices = result.job.indices or range(start, start + len(result.samples))
         for index, seen in zip(indices, result.samples):
-            if repr(index) not in self._places:
+            key = repr(index)
+            if key not in self._places:
                 if len(self.indices) >= room:
                     return
                 # Equal outlines are one object, so that little is stored for each sample.
                 seen.outline = self._known.setdefault(seen.outline, seen.outline)
-                self._places[repr(index)] = len(self.indices)
+                self._places[key] = len(self.indices)
                 self.samples.append(seen)
                 self.indices.append(index)
                 if seen.error:  # not on a second reading, which a dataset may not be built for
                     self.errors[len(self.indices) - 1] = seen.error
-            batch += self.places([index])
+            batch.append(self._places[key])
         for (path, dtype), found in result.ranges:
             known = self.ranges.setdefault(path, {})
             known[dtype] = known.get(dtype, found) | found
