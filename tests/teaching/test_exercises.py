@@ -167,3 +167,11 @@ def test_a_wrong_answer_about_shapes_is_shown_by_shapes():
     assert "tensor([" not in judge("odd_ones", lambda _: [0])[1]
     _, said = judge("crop_pair", lambda image, mask, n: (image[:, :n, :n], mask[-n:, -n:]))
     assert "tensor([" not in said
+
+
+def test_a_change_in_place_is_named_even_where_the_check_takes_a_gradient():
+    def masked_log(values, mask):
+        values[~mask] = 1
+        return values.log()
+
+    assert "in place" in judge("masked_log", masked_log)[1]

@@ -30,20 +30,20 @@ def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> 
 
 def _decision() -> Figure:
     rows = [
-        ("Classification\none label an image",
-         "To train: squash, lesson 03\nUsed as it is: crop, lesson 04",
-         "Pad, with a mask; add buckets\nlessons 05 and 07"),
-        ("Segmentation\none label a pixel", "One crop for image and mask\nlesson 04",
+        ("Classification\none label per image",
+         "To train: resize, lesson 03\nPretrained: crop, lesson 04",
+         "Pad, and add buckets\nlessons 05 and 07"),
+        ("Segmentation\none label per pixel", "One crop for image and mask\nlesson 04",
          "Pad, and ignore the padding\nlesson 05"),
         ("Detection\nany number of boxes", "Keep samples in lists\nlesson 06",
-         "Pad the boxes, with a mask\nlesson 06"),
+         "Pad the list of boxes\nlesson 06"),
         ("Sequences\naudio, signals", "Pad, and keep the lengths\nlesson 08",
          "Add buckets by length\nlesson 08"),
         ("Text\nwith a tokenizer", "The collator for your task\nlesson 13",
          "Group by length, or pack\nlesson 13"),
         ("Volumes, video\nmany slices or frames", "Cut patches, or pick frames\nlesson 15",
-         "Pad, with a mask\nlesson 15"),
-        ("Graphs, points\nrows with no grid", "Concatenate, with an index\nlesson 15", ""),
+         "Pad, and ignore the padding\nlesson 15"),
+        ("Graphs, points\nany number of rows", "Join all rows in one tensor\nlesson 15", ""),
     ]  # fmt: skip
     pixels, time = "to keep\nevery pixel", "to save\ntime"
     reasons = [pixels, pixels, "for your\nown model", time, time, "to keep\nall of it", ""]

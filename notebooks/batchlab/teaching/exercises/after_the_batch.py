@@ -7,21 +7,22 @@ from batchlab.teaching.exercises.trial import Trial, describe, exercise
 
 
 @exercise(
-    "Subtract the offset first, then scale. x goes with `left` and the width, y with `top` and "
-    "the height."
+    "Start with boxes - torch.tensor([left, top, left, top]). Then multiply each x by the original "
+    "width / the resized width, and each y by the same for the heights."
 )
 def restore_boxes(trial: Trial) -> None:
     original, resized = trial.size(50, 400), trial.size(20, 100)
-    top, left = trial.size(-9, 9)
-    boxes = torch.randint(1, 50, (trial.number(0, 3), 4)).float()
+    top, left = trial.size(0, 9)
+    corners = torch.randint(1, 25, (trial.number(0, 3), 2))
+    boxes = torch.cat([corners, corners + torch.randint(1, 25, corners.shape)], dim=1).float()
     scale = torch.tensor([resized[1] / original[1], resized[0] / original[0]] * 2)
     moved = boxes * scale + torch.tensor([left, top] * 2)
     trial.expect(trial.call(moved, original, resized, top, left), boxes)
 
 
 @exercise(
-    "Put the pairs in a dict, where a repeated index has one entry. Then go through the sorted "
-    "indices.",
+    "Put all the pairs in one dict, which keeps each index once. Then go through its indices in "
+    "sorted order.",
     (([[(2, "c"), (0, "a")], [(1, "b"), (2, "c")]],), ["a", "b", "c"]),
 )
 def in_dataset_order(trial: Trial) -> None:
@@ -44,7 +45,7 @@ def mean_over_samples(trial: Trial) -> None:
     trial.expect(trial.call(batch.data, batch.mask), wanted)
 
 
-@exercise("Fill the padding before the logarithm, with the number whose logarithm is 0.")
+@exercise("Before the logarithm, use masked_fill to put 1 in the padding. Its logarithm is 0.")
 def masked_log(trial: Trial) -> None:
     rows = [torch.rand(trial.number(1, 3)) + 0.5 for _ in range(trial.number(1, 3))]
     batch = pad(rows, 0, value=trial.random.choice([0, 0, -1]))
@@ -52,7 +53,8 @@ def masked_log(trial: Trial) -> None:
     trial.expect(trial.call(batch.data, batch.mask), wanted)
 
     values = batch.data.clone().requires_grad_()
-    trial.answer(values, batch.mask).sum().backward()
+    given = values.clone()  # torch refuses even a harmless change in place to `values` itself
+    trial.answer(given, batch.mask).sum().backward()
     trial.require(
         values.grad is not None and values.grad.isfinite().all(),
         f"the result is right, but the gradient of `values` is {describe(values.grad)}.",

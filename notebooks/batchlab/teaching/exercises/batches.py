@@ -5,7 +5,10 @@ import torch
 from batchlab.teaching.exercises.trial import Trial, exercise
 
 
-@exercise("Make two lists of indices, then cut each into batches, keeping its short last one.")
+@exercise(
+    "Make one list of the indices where height > width, and one of the rest. Cut each list into "
+    "batches, and keep its short last batch too."
+)
 def orientation_batches(trial: Trial) -> None:
     sizes = [trial.size(4, 7) for _ in range(trial.number(1, 12))]
     batch_size = trial.number(1, 4)
@@ -13,17 +16,18 @@ def orientation_batches(trial: Trial) -> None:
     trial.require(isinstance(batches, list), "the result should be a list of lists of indices.")
     seen = sorted(index for batch in batches for index in batch)
     trial.require(seen == list(range(len(sizes))), f"each index should come once, but got {seen}.")
-    upright = [height > width for height, width in sizes]
+    is_portrait = [height > width for height, width in sizes]
     for batch in batches:
         trial.require(1 <= len(batch) <= batch_size, f"batch {batch} has {len(batch)} samples.")
-        mixed = len({upright[index] for index in batch}) > 1
+        mixed = len({is_portrait[index] for index in batch}) > 1
         trial.require(not mixed, f"batch {batch} mixes portrait images with others.")
-    fewest = sum(-(-upright.count(kind) // batch_size) for kind in (True, False))
+    fewest = sum(-(-is_portrait.count(kind) // batch_size) for kind in (True, False))
     trial.require(len(batches) == fewest, f"it made {len(batches)} batches where {fewest} will do.")
 
 
 @exercise(
-    "Row k of the joined outputs belongs at place order[k]: assign to it, do not read from it."
+    "Join the lists of indices into one list, `order`, and the outputs into one tensor, `joined`. "
+    "Make an empty result of that shape, then write result[order] = joined."
 )
 def restore_order(trial: Trial) -> None:
     sizes = [trial.number(1, 3) for _ in range(trial.number(1, 4))]
@@ -46,7 +50,8 @@ def audit(trial: Trial) -> None:
 
 
 @exercise(
-    "Take away whole epochs while they fit. An epoch that is just over leaves 0 steps.",
+    "Subtract each epoch's length from `done`, as long as `done` is at least that length. What "
+    "remains is the step.",
     (([3, 4], 3), (1, 0)),
 )
 def resume_point(trial: Trial) -> None:

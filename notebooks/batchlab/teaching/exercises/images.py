@@ -24,7 +24,10 @@ def resize_xywh(trial: Trial) -> None:
     trial.expect(trial.call(boxes, old, new), wanted)
 
 
-@exercise("Draw `top` and `left` once, anywhere from 0 to the room left over, and use them twice.")
+@exercise(
+    "Choose one random `top` from 0 to height - size, both included, as random.randint does. "
+    "Choose `left` in the same way. Use the same two numbers for the image and for the mask."
+)
 def crop_pair(trial: Trial) -> None:
     size, channels = trial.number(6, 8), trial.number(1, 4)
     height, width = size + trial.number(0, 2), size + trial.number(0, 1)
@@ -58,7 +61,8 @@ def crop_pair(trial: Trial) -> None:
 
 
 @exercise(
-    "Shift, clamp to the window, then keep boxes with both width and height, and their labels."
+    "Start with moved = boxes - torch.tensor([left, top, left, top]), and clamp it from 0 to size. "
+    "Keep the boxes whose width and height are both above 0, and their labels."
 )
 def crop_boxes(trial: Trial) -> None:
     (top, left), size = trial.size(0, 30), trial.number(20, 40)
@@ -79,7 +83,10 @@ def unpad(trial: Trial) -> None:
     trial.expect(trial.call(batch, torch.tensor(sizes)), images)
 
 
-@exercise("Features can all be negative, so a zero could win. Fill the padding with -torch.inf.")
+@exercise(
+    "The features can be lower than any number that you choose. Take the maximum of "
+    "features.masked_fill(~mask, -torch.inf), over the height and the width."
+)
 def masked_max(trial: Trial) -> None:
     sizes = [trial.size(1, 3) for _ in range(trial.number(1, 3))]
     features = torch.randn(len(sizes), trial.number(1, 4), 3, 3) - 1

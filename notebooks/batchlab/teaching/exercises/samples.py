@@ -44,7 +44,7 @@ def untranspose(trial: Trial) -> None:
     trial.expect(trial.call(default_collate(rows.tolist())), rows)
 
 
-@exercise("Start from torch.zeros(classes), and set the listed places to 1, however often listed.")
+@exercise("Start from torch.zeros(classes), and set the position of each label to 1.")
 def multi_hot(trial: Trial) -> None:
     classes = trial.number(1, 9)
     labels = [trial.number(0, classes - 1) for _ in range(trial.number(0, 4))]

@@ -14,7 +14,9 @@ def last_frames(trial: Trial) -> None:
     trial.expect(trial.call(outputs, torch.tensor(lengths)), wanted)
 
 
-@exercise("A prompt starts at the longest length minus its own. Make the mask from that.")
+@exercise(
+    "A prompt starts at position longest - len(prompt). Its mask is True from that position on."
+)
 def pad_left(trial: Trial) -> None:
     prompts = [torch.randint(4, (trial.number(1, 6),)) for _ in range(trial.number(1, 4))]
     value, longest = trial.number(0, 3), max(map(len, prompts))
@@ -24,7 +26,8 @@ def pad_left(trial: Trial) -> None:
 
 
 @exercise(
-    "A running sum of the mask counts the real tokens so far. Counting starts at 0.",
+    "mask.cumsum(dim=1) counts the real tokens so far. Subtract 1, so that counting starts at 0. "
+    "Then multiply by the mask, so that the padding is 0.",
     ((torch.tensor([[0, 1, 1], [1, 1, 0]]),), torch.tensor([[0, 0, 1], [0, 1, 0]])),
 )
 def positions_from(trial: Trial) -> None:
@@ -37,7 +40,10 @@ def positions_from(trial: Trial) -> None:
     trial.expect(trial.call(mask), wanted)
 
 
-@exercise("Join the documents first, each with its `end`. Keep a block only if it is full.")
+@exercise(
+    "Make one long list, adding document + [end] for each document. Cut it into blocks, and keep "
+    "only the full ones."
+)
 def full_blocks(trial: Trial) -> None:
     documents = [
         [trial.number(3, 9) for _ in range(trial.number(1, 4))] for _ in range(trial.number(1, 3))
@@ -50,7 +56,7 @@ def full_blocks(trial: Trial) -> None:
 @exercise(
     "The middle of part k is (k + 0.5) * length / count. In whole numbers, rounded down, that is "
     "(2 * k + 1) * length // (2 * count).",
-    ((8, 2), [2, 6]),
+    ((10, 3), [1, 5, 8]),
 )
 def frame_indices(trial: Trial) -> None:
     length, count = trial.random.choice([1, 2, 3, 8, 10, 31]), trial.number(1, 6)

@@ -10,7 +10,7 @@ from batchlab.teaching.exercises.trial import Trial, exercise
 SIDES: list[Side] = ["end", "start"]
 
 
-@exercise("Turn each mean back into a sum, then divide by the number of all images.")
+@exercise("Multiply each loss by its count, add them up, and divide by the sum of the counts.")
 def combined_loss(trial: Trial) -> None:
     batches = [torch.rand(trial.number(1, 9)) for _ in range(trial.number(1, 4))]
     losses = torch.stack([batch.mean() for batch in batches])
@@ -18,7 +18,10 @@ def combined_loss(trial: Trial) -> None:
     trial.expect(trial.call(losses, counts), torch.cat(batches).mean())
 
 
-@exercise("Divide sums by the number of real positions, and mask again after subtracting the mean.")
+@exercise(
+    "Multiply by the mask before each sum, and divide the sum by the number of real positions. "
+    "Multiply the result by the mask too."
+)
 def masked_standardise(trial: Trial) -> None:
     channels = trial.number(1, 4)
     images = [torch.randn(channels, *trial.size(2, 4)) + 1 for _ in range(trial.number(1, 3))]
@@ -28,7 +31,10 @@ def masked_standardise(trial: Trial) -> None:
     trial.expect(trial.call(batch.data, batch.mask), wanted.data)
 
 
-@exercise("Call yourself on the parts of a list, tuple or dict. An element's size varies.")
+@exercise(
+    "For a tensor, return its nbytes. For a list, a tuple or a dict, call count_bytes on each "
+    "value and add the results. For anything else, return 0."
+)
 def count_bytes(trial: Trial) -> None:
     images = [torch.rand(3, *trial.size()) for _ in range(trial.number(1, 3))]
     masks = [torch.zeros(image.shape[1:], dtype=torch.uint8) for image in images]
@@ -39,7 +45,8 @@ def count_bytes(trial: Trial) -> None:
 
 
 @exercise(
-    "DDP divides the sum of the ranks' losses by their number. Each sample should count alike."
+    "Start from this rank's fraction of all the samples. DDP then divides by the number of ranks, "
+    "so multiply by that number too."
 )
 def rank_weight(trial: Trial) -> None:
     counts = [trial.number(1, 20) for _ in range(trial.number(2, 4))]
@@ -59,7 +66,10 @@ def clear_winner(trial: Trial) -> None:
     trial.expect(trial.call(scores), best if min(scores[best]) > max(scores[second]) else "unclear")
 
 
-@exercise("In each batch, round the largest height and the largest width up, each by itself.")
+@exercise(
+    "In each batch, take the largest height and the largest width. Round each up to the next "
+    "multiple: with 4, 11 becomes 12. Multiply the two by the number of images in the batch."
+)
 def pixels_computed(trial: Trial) -> None:
     batches = [
         [trial.size(1, 40) for _ in range(trial.number(1, 3))] for _ in range(trial.number(1, 3))
@@ -69,7 +79,10 @@ def pixels_computed(trial: Trial) -> None:
     trial.expect(trial.call(batches, multiple), sum(batch.data.numel() for batch in padded))
 
 
-@exercise("Cut the batch's row down to the shape of `alone`. Take absolute values on both sides.")
+@exercise(
+    "Cut `in_batch` to the shape of `alone`, along every axis. Subtract, and then take the "
+    "absolute value. Divide its maximum by alone.abs().max()."
+)
 def relative_gap(trial: Trial) -> None:
     shape = trial.size(1, 3)[: trial.number(1, 2)]
     alone, change = torch.randn(shape), torch.randn(shape) * trial.random.choice([0, 1, 1])
@@ -78,7 +91,7 @@ def relative_gap(trial: Trial) -> None:
     trial.expect(trial.call(alone, F.pad(alone + change, margins, value=9)), wanted)
 
 
-@exercise("Fill the padding with -torch.inf before the softmax, which runs along each row.")
+@exercise("Take the softmax of scores.masked_fill(~mask, -torch.inf), along each row.")
 def masked_softmax(trial: Trial) -> None:
     rows = [torch.randn(trial.number(1, 4)) for _ in range(trial.number(1, 3))]
     offset, side = trial.random.choice([0, 0, -1e12]), trial.random.choice(SIDES)
