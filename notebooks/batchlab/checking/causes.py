@@ -34,7 +34,7 @@ CAUSES = [
           "a reshape or an index along the batch axis, or a sort that is not undone.",
           "A-wrong-axis"),
     Cause("padding", "RNNBase",
-          "It reads through the padding. Pack the batch with pack_padded_sequence.",
+          "It reads the padding as if it were data. Pack the batch with pack_padded_sequence.",
           "A-missing-mask"),
     Cause("left", "Embed|Pos",
           "Left padding has shifted the positions. Count them from the mask, as position_ids, or "
@@ -52,14 +52,14 @@ CAUSES = [
           "It pools over the padding too. Take a masked mean or maximum over each sample's own "
           "region.", "Pooling"),
     Cause("padding", "Conv|Pool|Upsample|Pad",
-          "At a sample's edge it reads its neighbours in the padding, where alone it finds its own "
-          "border. Use batches of one shape, or one sample at a time. Zeros in the padding cure it "
-          "only if you put them back before every convolution and pooling layer, which a "
-          "pretrained model's mask argument does not do.", "An-edge"),
+          "At the edge of a sample, it also reads the padding next to it. Alone, the sample has "
+          "no such padding. Use batches of one shape, or one sample at a time. Zeros in the "
+          "padding help only if you put them back before every convolution and pooling layer. A "
+          "pretrained model's mask argument does not do that.", "An-edge"),
     Cause("left", "",
           "With left padding, the usual cause is positions that count the padding: pass "
-          "position_ids made from the mask. Else look for a mean or pooling with no mask, or for "
-          "the first position being read.", "Positions"),
+          "position_ids made from the mask. Otherwise look for a mean or pooling with no mask, or "
+          "for the first position being read.", "Positions"),
     Cause("padding", "",
           "The padding is being used. Look for a mean, a sum, a maximum, a softmax or pooling with "
           "no mask, a flip, or the last position being read in place of the last real one.",

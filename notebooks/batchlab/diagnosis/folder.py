@@ -66,7 +66,7 @@ def diagnose_folder(folder: Path, limit: int | None, progress: bool) -> Report:
     sizes = {index: header.size for index, header in headers.items()}
     summary = {"Not read": _count(skipped)} if skipped else {}
     summary |= {"Taken for masks": plural(len(masks), "file")} if masks else {}
-    summary["Not seen"] = "only headers were read, so a file that is cut short passes"
+    summary["Not seen"] = "only headers were read, so an incomplete file is not found"
     if headers:
         by_size, modes = grouped(sizes.items()), grouped((i, h.mode) for i, h in headers.items())
         summary |= {"Sizes (height, width)": tally(by_size), "Modes": tally(modes, most=8)}
@@ -144,18 +144,24 @@ def _mismatches(headers: dict[int, Header]) -> Iterator[tuple[Any, ...]]:
         odd = outliers(modes, "RGB" if "RGB" in modes and not has_majority(modes) else None)
         advice = 'Open each with .convert("RGB").'
         if any(mode[0] in "IF" for mode in modes):
-            advice = "Use the lesson's load_rgb, since convert() clips more than 8 bits."
+            advice = (
+                "Use the lesson's load_rgb. convert() would change every value above 255 to 255."
+            )
         yield "channels", odd, f"The files have different modes: {tally(modes, most=8)}.", advice
     sizes = grouped((index, header.size) for index, header in headers.items())
     if len(sizes) > 1:
         message = f"The images differ in (height, width): {tally(sizes)}."
         if len({header.upright_size for header in headers.values()}) == 1:
             odd = [index for index, header in headers.items() if header.orientation >= 5]
-            advice = "All agree if you open them with ImageOps.exif_transpose(Image.open(path))."
+            advice = (
+                "The sizes agree if you open them with ImageOps.exif_transpose(Image.open(path))."
+            )
             yield "orientation", odd, message, advice
         else:
-            advice = "To train a classifier, use Resize((224, 224)). For a pretrained one used as "
-            advice += "it is, use Resize(256) and CenterCrop(224). To keep every pixel, pad."
+            advice = (
+                "To train a classifier, use Resize((224, 224)). To use a pretrained one without "
+                "training, use Resize(256) and CenterCrop(224). To keep every pixel, pad."
+            )
             yield size_cause(sizes, has_majority(sizes)), outliers(sizes), message, advice, RECIPE
 
 
@@ -168,7 +174,7 @@ def _cautions(
     if hidden:
         names = {path.name[:2] == "._": path.relative_to(folder).as_posix() for path in hidden}
         message = f"Hidden files and folders were skipped here: {len(hidden):,}, such as "
-        message += f"{' and '.join(names.values())}. ImageFolder takes them for data, and fails."
+        message += f"{' and '.join(names.values())}. ImageFolder treats them as data, and fails."
         yield "load-error", [], message, "Use a loader that skips them, or move them away.", RECIPE
     if skipped.total() > 2 * len(headers) + 2 and headers:
         message = f"Most of the folder was not read: {_count(skipped)}."

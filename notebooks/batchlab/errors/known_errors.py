@@ -27,7 +27,7 @@ FAMILIES = {
     "list-length": "Lists of different lengths",
     "unbatchable-type": "Values that cannot be batched",
     "missing-key": "A missing key",
-    "collate-fn-misuse": "A collate function that is miswritten or misused",
+    "collate-fn-misuse": ("A mistake in a collate function, or in how it is passed"),
     "worker-pickle": "Workers that cannot start",
     "list-to-device": "Moving a list to a device",
     "sampler-arguments": "Sampler arguments",
@@ -87,8 +87,8 @@ KNOWN_ERRORS = [
         "storage-not-resizable", "stack-size",
         "RuntimeError: Trying to resize storage that is not resizable",
         r"trying to resize storage that is not resizable",
-        "Samples of different shapes met in a worker, with a larger one first. "
-        "Set num_workers=0 to see the shapes.",
+        "A worker got samples of different shapes, with a larger one first. Set num_workers=0 to "
+        "see the shapes.",
         _READING + "The-same-fault-in-disguise",
     ),
     KnownError(
@@ -100,13 +100,16 @@ KNOWN_ERRORS = [
         _SQUASH,
         details=(
             (r"\b([1-4]) and ([1-4]) in dimension 1\b",
-             'If they are images, {} channels met {}. Open each with .convert("RGB").', _CHANNELS),
-            (r"(\d+) and (\d+) in dimension 1\b", "A length of {} met {}. Pad each batch.",
+             "If they are images, one has {} channels and another has {}. Open each with "
+             '.convert("RGB").', _CHANNELS),
+            (r"(\d+) and (\d+) in dimension 1\b", (
+                "One has a length of {}, and another of {}. Pad each batch."
+            ),
              "08_sequences.ipynb#Return-the-lengths-and-a-mask"),
             (r"(\d+) and (\d+) in dimension 2\b",
-             "If they are images, a height of {} met {}. Resize them with two numbers.", ""),
+             "If they are images, their heights are {} and {}. Resize them with two numbers.", ""),
             (r"(\d+) and (\d+) in dimension 3\b",
-             "If they are images, a width of {} met {}. Resize them with two numbers.", ""),
+             "If they are images, their widths are {} and {}. Resize them with two numbers.", ""),
         ),
     ),
     KnownError(
@@ -147,8 +150,8 @@ KNOWN_ERRORS = [
         "non-singleton dimension 0",
         r"tensor a \([24]\) must match the size of tensor b \(3\) at non-singleton dimension 0"
         r"|output with shape \[1, \d+, \d+\] doesn't match the broadcast shape \[3,",
-        "Normalize has three means, and met an image with other channels: an RGBA file has 4, and "
-        'a grey one has 1. Open each file with .convert("RGB").',
+        "Normalize has three means, but the image does not have three channels. An RGBA file has "
+        '4, and a grey one has 1. Open each file with .convert("RGB").',
         "03_resize.ipynb#Normalize-fails-on-one-file",
     ),
     KnownError(
@@ -221,7 +224,9 @@ KNOWN_ERRORS = [
         _COLLATE + "Some-types-are-refused",
         details=(
             (r"found .{0,8}PIL", "It is a PIL image. Add v2.ToImage() or ToTensor().", ""),
-            (r"found .{0,8}NoneType", "It is None. Return a neutral value, or drop the sample.",
+            (r"found .{0,8}NoneType", (
+                "It is None. Return a default value, or drop the sample."
+            ),
             ""),
             (r"found .{0,30}Path", "It is a path. Return str(path).", ""),
             (r"found (?:object|<U\d)", "It is an array of objects or text, as a table of mixed "
@@ -312,9 +317,10 @@ KNOWN_ERRORS = [
         "cant-pickle", "worker-pickle",
         "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'",
         r"can't pickle|can't get local object|cannot pickle|cannot be pickled",
-        "Spawned workers are sent the dataset and the collate function by pickle. A lambda, a "
-        "nested function or an open file cannot be sent. Use functions from a module's top level, "
-        "with functools.partial, and open files on first use.",
+        "On Windows and macOS, each worker is a new (spawned) process. It gets a copy of the "
+        "dataset and the collate function, made by pickle. Pickle cannot copy a lambda, a nested "
+        "function or an open file. Use functions from the top level of a .py file, with "
+        "functools.partial. Open files when they are first needed.",
         _SPAWN, NOT_ELSEWHERE,
     ),
     KnownError(
@@ -338,21 +344,21 @@ KNOWN_ERRORS = [
         "RuntimeError: DataLoader worker (pid(s) 1234) exited unexpectedly",
         r"DataLoader worker \(pid\(s\) [\d, ]+\) exited unexpectedly",
         "A worker died. In a notebook on Windows or macOS, it usually could not import a class "
-        "from a cell. Elsewhere it may have run out of memory. Set num_workers=0 to tell.",
+        "from a cell. Elsewhere it may have run out of memory. Set num_workers=0 to find out.",
         _SPAWN, NOT_ELSEWHERE,
     ),
     KnownError(
         "list-has-no-attribute-to", "list-to-device",
         "AttributeError: 'list' object has no attribute 'to'",
         r"'(list|tuple|dict|str)' object has no attribute '(to|cuda)'",
-        "That part of the batch is not a tensor. Move each tensor inside it by itself.",
+        "That part of the batch is not a tensor. Call .to() on each tensor inside it.",
         _CUSTOM + "A-list-has-no-to-method",
     ),
     KnownError(
         "only-one-element-tensors", "list-to-device",
         "ValueError: only one element tensors can be converted to Python scalars",
         r"ValueError: only one element tensors can be converted",
-        "torch.tensor was given a list of tensors. Keep the list, and move each tensor by itself.",
+        "torch.tensor was given a list of tensors. Keep the list, and call .to() on each tensor.",
         _CUSTOM + "A-list-has-no-to-method",
     ),
     KnownError(
@@ -360,15 +366,17 @@ KNOWN_ERRORS = [
         "TypeError: Lightning can't inject a (distributed) sampler into your batch sampler",
         r"can't inject a \(distributed\) sampler|inject a modified sampler|if lightning passed it",
         "Lightning tried to build your batch sampler again. Set use_distributed_sampler=False, "
-        "and share the batches among the ranks in your sampler. That does not cure predict, which "
-        "always builds it again: call trainer.predict(model, iter(loader)).",
+        "and share the batches among the ranks in your sampler. That does not help with predict, "
+        "which always builds the sampler again. For that, call trainer.predict(model, "
+        "iter(loader)).",
         "14_lightning_and_accelerate.ipynb#Lightning-replaces-the-sampler",
     ),
     KnownError(
         "stream-takes-no-sampler", "sampler-arguments",
         "ValueError: DataLoader with IterableDataset: expected unspecified batch_sampler option",
         r"IterableDataset: expected unspecified",
-        "A stream has no indices, so it takes no sampler and no shuffle. Do both in a buffer.",
+        "A stream has no indices, so it takes no sampler and no shuffle. To shuffle or group its "
+        "samples, collect some in a list (a buffer) first.",
         "15_beyond_photos.ipynb#Bucket-a-stream-through-a-buffer",
     ),
     KnownError(
@@ -387,7 +395,8 @@ KNOWN_ERRORS = [
         r"must match except in dimension 0",
         "A torch.cat joined tensors that differ along a later axis. If it is in a collate "
         "function, the samples differ in size or length: pad them first. If it is in the model or "
-        "the loop, two results do. The line above the error in the traceback says which.",
+        "the loop, two results differ. The line above the error in the traceback shows where it "
+        "is.",
         "05_padding.ipynb#Pad-to-the-batch", ("loading", "script", "unknown"),
     ),
     KnownError(
@@ -405,10 +414,9 @@ KNOWN_ERRORS = [
         "RuntimeError: The size of tensor a (10) must match the size of tensor b (32) at "
         "non-singleton dimension 1",
         r"size of tensor a \(\d+\) must match",
-        "This is probably not batching: two tensors of different shapes met in one operation. "
-        "Print both shapes. A loss such as MSELoss needs a target with the output's shape, and "
-        "class numbers need CrossEntropyLoss. In preds == labels, both must cover the same "
-        "samples.",
+        "This is probably not batching: one operation got two tensors of different shapes. Print "
+        "both shapes. A loss such as MSELoss needs a target with the output's shape, and class "
+        "numbers need CrossEntropyLoss. In preds == labels, both must cover the same samples.",
         _READING + "The-last-batch-is-short", ("loss", "elsewhere", "script", "unknown"),
         says_where=True,
     ),
@@ -436,8 +444,8 @@ KNOWN_ERRORS = [
         "ValueError: Expected input batch_size (28) to match target batch_size (24).",
         r"expected input batch_size \(\d+\) to match target",
         "The loss got more or fewer outputs than labels. With a label for each token, pad the "
-        "labels to the inputs' length, with -100. With images, a view(-1, n) may have met "
-        "another size.",
+        "labels to the inputs' length, with -100. With images, a view(-1, n) may have got an "
+        "input of another size.",
         _TEXT + "Labels-need-padding-too",
     ),
     KnownError(
@@ -453,8 +461,8 @@ KNOWN_ERRORS = [
         "RuntimeError: Given groups=1, weight of size [64, 3, 7, 7], expected "
         "input[8, 1, 224, 224] to have 3 channels, but got 1 channels instead",
         r"expected input ?\[[\d, ]+\] to have \d+ channels",
-        "The batch has other channels than the model takes: the images are grey or RGBA, or have "
-        'their channels last. Use .convert("RGB") for the first, and v2.ToImage() for the last.',
+        "The batch does not have the number of channels that the model takes. If the images are "
+        'grey or RGBA, use .convert("RGB"). If their channels come last, use v2.ToImage().',
         _CHANNELS,
     ),
     KnownError(
@@ -462,7 +470,7 @@ KNOWN_ERRORS = [
         "RuntimeError: Expected 3D (unbatched) or 4D (batched) input to conv2d, but got input of "
         "size: [8, 1, 3, 224, 224]",
         r"\(batched\) input to conv|dimensional input for \d-dimensional weight",
-        "The batch has an axis too many or too few. The loader adds the batch axis, so an image "
+        "The batch has too many axes, or too few. The loader adds the batch axis, so an image "
         "should leave the dataset as (channels, height, width).",
         _COLLATE + "From-indices-to-a-batch",
     ),
@@ -493,8 +501,8 @@ KNOWN_ERRORS = [
         "cant-be-cast", "dtype",
         "TypeError: torch.cat(): input types can't be cast to the desired output type Byte",
         r"can't be cast to the desired output type|scalar type \w+ for sequence element",
-        "A field has different dtypes in different samples, and a worker casts all to the first's. "
-        "Give it one dtype, and one range, in the dataset.",
+        "A field has different dtypes in different samples, and a worker converts them all to the "
+        "dtype of the first. Give it one dtype, and one range, in the dataset.",
         _COLLATE + "A-worker-casts-to-the-first-dtype", NOT_ELSEWHERE,
     ),
     KnownError(
@@ -526,9 +534,10 @@ KNOWN_ERRORS = [
         r"(CUDA|HIP|XPU|MPS backend|CUDA error:) out of memory"
         r"|DefaultCPUAllocator: (can't allocate|not enough) memory",
         "This has many causes, so look at when it happens. In the middle of an epoch, at another "
-        "step each time, one batch is probably far larger than the rest: print each batch's shape, "
-        "and batch by a budget. At the first step, the model or the batch size is too large. If "
-        "memory grows at every step, your loop keeps tensors, as losses.append(loss) does.",
+        "step each time, one batch is probably far larger than the rest: print each batch's "
+        "shape, and limit the total size of a batch (a budget). At the first step, the model or "
+        "the batch size is too large. If memory grows at every step, your loop keeps tensors, as "
+        "losses.append(loss) does.",
         _MEMORY + "Memory-follows-the-largest-batch",
     ),
     KnownError(
@@ -589,7 +598,7 @@ KNOWN_ERRORS = [
         r"mismatch between collectives|op\.preamble\.length <= op\.nbytes"
         r"|cannot apply desired operation due to shape mismatches"
         r"|(all_?)?gather: invalid tensor size",
-        "The processes sent each other tensors that do not match. To tell why, set "
+        "The processes sent each other tensors that do not match. To find out why, set "
         "TORCH_DISTRIBUTED_DEBUG=DETAIL, which prints each rank's call and shape. If they are in "
         "the same gather with different shapes, pad first, or use all_gather_object. If they are "
         "in different calls, one rank took another branch, or has more batches.",
@@ -599,9 +608,10 @@ KNOWN_ERRORS = [
         "returned-nan-values", "nan",
         "RuntimeError: Function 'LogBackward0' returned nan values in its 0th output.",
         r"returned nan values in its \d+th output",
-        "A gradient became NaN. To tell if padding is the cause, run the same samples one at a "
-        "time, with no padding. If the NaN goes, a function met the padding before it was masked, "
-        "or a whole row was masked. If it stays, check your data and your learning rate.",
+        "A gradient became NaN. To find out whether padding is the cause, run the same samples "
+        "one at a time, with no padding. If the NaN disappears, a function was applied to the "
+        "padding before it was masked, or a whole row was masked. If it stays, check your data "
+        "and your learning rate.",
         _LOSSES + "A-finite-loss-with-NaN-gradients",
         details=(
             (r"'((?:Log|Safe)?Softmax|Bmm|Baddbmm|ScaledDot)\w{0,60}'",
@@ -621,10 +631,10 @@ KNOWN_ERRORS = [
         "image-features-and-image-tokens", "image-tokens",
         "ValueError: Image features and image tokens do not match, tokens: 6, features: 8",
         r"(image|video) features and (image|video) tokens do not match",
-        "The text needs one placeholder token for each row of image features. To tell why it has "
-        "not, run one sample alone with no truncation. If that works, truncation cut off some "
-        "placeholders, or the collator padded with their number or dropped images. If it fails "
-        "too, the prompt lacks its image marker, or the processor is from another model.",
+        "The text needs one placeholder token for each row of image features. To find out why "
+        "some are missing, run one sample alone with no truncation. If that works, truncation cut "
+        "off some placeholders, or the collator padded with their number or dropped images. If it "
+        "fails too, the prompt lacks its image marker, or the processor is from another model.",
         "15_beyond_photos.ipynb#Image-tokens-must-match-image-features",
     ),
 ]  # fmt: skip

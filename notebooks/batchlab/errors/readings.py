@@ -18,7 +18,8 @@ _BOXES = "06_custom_collate.ipynb#Three-layouts-for-boxes"
 READINGS = {
     "empty": Reading(
         "One is empty. Find the slice, crop or failed read that made it: padding would only hide "
-        "it. If the rows are objects, none is a fair number, and they need a collate function.",
+        "it. If the rows are objects, a sample with none is valid, and you need a collate "
+        "function.",
         _BEYOND + "An-empty-sample-is-a-bug"),
     "no-objects": Reading(
         "One has lost an axis, as an empty list of boxes does. Reshape it to (-1, 4), and keep "
@@ -43,7 +44,7 @@ READINGS = {
         "One image is portrait and the other landscape. Resize with two numbers.",
         _RESIZE + "Upright-photos-and-EXIF-rotation"),
     "short-edge": Reading(
-        "The shorter sides agree, as after Resize with one number. Give it two.",
+        "The shorter sides are equal, as after Resize with one number. Give it two numbers.",
         _RESIZE + "One-number-sets-only-the-shorter-side"),
     "size": Reading(
         "The images differ in size: resize, crop or pad them.", _RESIZE + "Squash-or-letterbox"),
@@ -57,7 +58,8 @@ READINGS = {
         "These are probably volumes of different depths or sizes. Cut patches of one size, or pad.",
         _BEYOND + "Volumes"),
     "video": Reading(
-        "These are probably clips with different numbers of frames. Pick equally many, or pad.",
+        "These are probably clips with different numbers of frames. Pick the same number from "
+        "each, or pad.",
         _BEYOND + "Video"),
     "edges": Reading(
         "If these are a graph's edges, concatenate them and shift the node numbers. If they are "

@@ -26,7 +26,10 @@ class ChannelsDiffer(AxisCause):
         return f"{self.at} {self.probably}has different numbers of channels: {self.shapes}."
 
     def advice(self) -> str:
-        return "Load the same channels for every sample. Only you can tell which are missing."
+        return (
+            "Load the same channels for every sample. Look at these samples to find which "
+            "channels are missing."
+        )
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -46,7 +49,10 @@ class StereoAmongMono(ChannelsDiffer):
         )
 
     def advice(self) -> str:
-        return "As you load, take the mean over the channels, or repeat mono."
+        return (
+            "When you load a recording, take the mean over its channels. Or repeat the one "
+            "channel of each mono recording."
+        )
 
     def fixes(self) -> Options:
         counts = self.fact.groups
@@ -74,7 +80,10 @@ class GreyOrRGBAAmongRGB(ChannelsDiffer):
         )
 
     def advice(self) -> str:
-        return f"{self.how_to_load_rgb} Paste a transparent one on white first."
+        return (
+            f"{self.how_to_load_rgb} If a file has transparency, first paste it on a white "
+            "background."
+        )
 
     def fixes(self) -> Options:
         counts, values = self.fact.groups, self.at.values

@@ -48,8 +48,8 @@ class CollateRaised(Cause):
 
     def advice(self) -> str:
         return (
-            "It gets a list of samples: zip(*batch) regroups tuples by field. Try it on the "
-            "samples that are named here."
+            "Your function gets a list of samples. If they are tuples, zip(*batch) regroups them "
+            "by field. Call your function on the samples that are named here."
         )
 
     @staticmethod
@@ -129,8 +129,8 @@ class TextColumn(FieldCause):
 
     def message(self) -> str:
         return (
-            f"{self.at} is text, and the collate function makes a tensor of every field. "
-            "Padding is not the trouble."
+            f"{self.at} is text, and the collate function makes a tensor of every field. Padding "
+            "is not the problem."
         )
 
     def advice(self) -> str:

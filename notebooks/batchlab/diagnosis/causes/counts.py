@@ -64,8 +64,8 @@ class Graphs(ObjectCountsDiffer):
 
     def message(self) -> str:
         return (
-            f"{self.at} probably has a size for each graph: {self.shapes}. Zeros would be edges "
-            "to node 0."
+            f"{self.at} probably has a size for each graph: {self.shapes}. Do not pad it: the "
+            "zeros would become edges to node 0."
         )
 
     def advice(self) -> str:
@@ -116,8 +116,8 @@ class OneHotOfSomeClasses(ObjectCountsDiffer):
 
     def advice(self) -> str:
         return (
-            "If it is one-hot, give it a place for every class, as one_hot's num_classes "
-            "does. If it has a value for each object, keep it in a list."
+            "If it has one number for each class (one-hot), give every sample all the classes, as "
+            "one_hot's num_classes does. If it has a value for each object, keep it in a list."
         )
 
     def fixes(self) -> Options:

@@ -30,7 +30,8 @@ class WindowPastTheEnd(AxisCause):
 
     def advice(self) -> str:
         return (
-            "Make __len__ count whole windows only. Padding would train on values that never were."
+            "Make __len__ count whole windows only. With padding, the model would train on values "
+            "that are not in your data."
         )
 
     @staticmethod
@@ -57,9 +58,9 @@ class MissingColumn(AxisCause):
 
     def advice(self) -> str:
         return (
-            "Find the missing or extra column, or the step that ran with other settings: "
-            "padding would misalign them. If that axis is time, pad it. If it counts objects, "
-            "keep a list."
+            "Find the missing or extra column, or the step that ran with other settings. Padding "
+            "would put values in the wrong columns. But if that axis is time, pad it. If it "
+            "counts objects, keep a list."
         )
 
     @staticmethod

@@ -26,8 +26,8 @@ class EmptySample(FieldCause):
 
     def advice(self) -> str:
         return (
-            "Find the slice, the crop or the failed read that left nothing. Padding would "
-            "hide it, and train on blanks."
+            "Find the slice, the crop or the failed read that left nothing. Padding would hide "
+            "the problem, and the model would train on empty samples."
         )
 
     @staticmethod
@@ -47,7 +47,10 @@ class BoxFormatsDiffer(FieldCause):
         return f"{self.at} has different box formats: {tally(self.fact.groups)}."
 
     def advice(self) -> str:
-        return "Convert them to one in the dataset, since stacking forgets which is which."
+        return (
+            "Convert the boxes to one format in the dataset. A stacked batch does not record "
+            "their formats."
+        )
 
     def fixes(self) -> Options:
         return [[fixes.BoxFormat(self.key, commonest(self.at.grouped(lambda o: o.box_format)))]]
@@ -72,7 +75,10 @@ class AxesInAnotherOrder(FieldCause):
         return f"{self.at} probably has its axes in different orders: {self.shapes}."
 
     def advice(self) -> str:
-        return "Some samples miss the permute or the ToTensor that the others get."
+        return (
+            "Some samples skip a step, such as permute or ToTensor. Apply that step to every "
+            "sample."
+        )
 
     def fixes(self) -> Options:
         """Not for a volume, whose shape does not show which axis went where."""
@@ -149,7 +155,9 @@ class MaskWithColourAxis(RanksDiffer):
         return self.role.name == "mask" and has_channels_last
 
     def advice(self) -> str:
-        return f"{IN_COLOUR} If not, look for a squeeze that only some get."
+        return (
+            f"{IN_COLOUR} If that is not the cause, look for a squeeze that only some samples get."
+        )
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -170,8 +178,8 @@ class LostTheAxisOfItsRows(RanksDiffer):
 
     def advice(self) -> str:
         return (
-            "squeeze() drops that axis for a single row, and an empty list never had it. Use "
-            "reshape with -1 for the rows."
+            "squeeze() removes that axis when there is one row, and an empty list does not have "
+            "it. Use reshape with -1 for the rows, as in boxes.reshape(-1, 4)."
         )
 
     def fixes(self) -> Options:

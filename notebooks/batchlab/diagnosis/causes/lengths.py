@@ -53,7 +53,7 @@ class Frames(LengthsDiffer):
         return f"{self.at} {self.probably}has different numbers of frames: {self.shapes}."
 
     def advice(self) -> str:
-        return "Pick as many frames from each clip, or pad."
+        return "Pick the same number of frames from each video, or pad."
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -129,7 +129,7 @@ class TokenizersBatchAxis(Tokens):
         return bool(self.fields.sibling(self.at, "input_ids")) and _is_one_row(self.at)
 
     def message(self) -> str:
-        return f"{super().message()} Each has a batch axis of its own."
+        return f"{super().message()} Each sample already has a batch axis."
 
     def advice(self) -> str:
         return 'Leave out return_tensors="pt" where one text is tokenized, and pad in the collator.'

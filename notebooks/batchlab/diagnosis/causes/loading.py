@@ -99,8 +99,9 @@ class HugeBatch(Cause):
 
     def advice(self) -> str:
         return (
-            "Shorten or leave out this sample, or batch by a budget, as BucketBatchSampler's "
-            "max_elements does. Run the largest batch first."
+            "Shorten or leave out this sample, or limit the total size of a batch with "
+            "BucketBatchSampler's max_elements. Run the largest batch first, to see whether it "
+            "fits."
         )
 
     @staticmethod
@@ -120,7 +121,7 @@ class WrongSamplerSizes(Cause):
         return f"The sampler's sizes are not those of the samples: {self.fact.problem}."
 
     def advice(self) -> str:
-        return "Take the sizes after transforms, from the dataset that the loader gets."
+        return "Measure the sizes after the transforms, on the same dataset that the loader gets."
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -174,14 +175,14 @@ class StreamBatchesRaggedTensors(StreamBatchesRaggedLists):
 
     def message(self) -> str:
         return (
-            "The stream makes its own batches, and samples of different shapes met in one: "
+            "The stream makes its own batches, and one batch had samples of different shapes: "
             f"{self.fact.error}."
         )
 
     def advice(self) -> str:
         return (
-            "Bring the samples to one shape before the stream batches them, or pad them "
-            "there. To have them named, diagnose the stream from before that step."
+            "Give the samples one shape before the stream batches them, or pad them there. To "
+            "find the samples, diagnose the stream without its batching step."
         )
 
     @staticmethod
@@ -229,7 +230,7 @@ class DatasetStacksItsParts(LoadingRaised):
         return f"Loading raised {self.fact.error}. The dataset's own code stacks them."
 
     def advice(self) -> str:
-        return "Bring the parts of a sample to one shape before you stack them."
+        return "Give the parts of a sample one shape before you stack them."
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -241,7 +242,10 @@ class LengthTooLarge(LoadingRaised):
         return self.fact.error.startswith("IndexError")
 
     def advice(self) -> str:
-        return "Check that __len__ is not too large, and that every list is as long as it says."
+        return (
+            "Check that __len__ is not too large, and that every list in the dataset has that "
+            "many items."
+        )
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -254,8 +258,8 @@ class GapsInATablesIndex(LoadingRaised):
 
     def advice(self) -> str:
         return (
-            "If the index goes into a pandas table, that looks up a label, and a split or a "
-            "filter leaves gaps in those. Use .iloc[index], or reset_index(drop=True)."
+            "If you index a pandas table, it looks for a row with that label. A split or a filter "
+            "removes some labels. Use .iloc[index], or reset_index(drop=True)."
         )
 
     @staticmethod
@@ -341,8 +345,8 @@ class DatasetCannotBeSpawned(Cause):
 
     def advice(self) -> str:
         return (
-            "Move it into a file, use functools.partial in place of a lambda, and open files "
-            "or start generators on first use."
+            "Move the class into a .py file. Use functools.partial in place of a lambda. Open "
+            "files and start generators when they are first needed, not in __init__."
         )
 
     @staticmethod
@@ -365,7 +369,7 @@ class CollateCannotBeSpawned(Cause):
         )
 
     def advice(self) -> str:
-        return "Move it into a file, and use functools.partial in place of a lambda."
+        return "Move the function into a .py file, and use functools.partial in place of a lambda."
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -380,12 +384,15 @@ class IgnoredRotation(Cause):
 
     def message(self) -> str:
         return (
-            "These photos have an EXIF tag that tells viewers to turn them. Your code probably "
+            "These photos have an EXIF tag that tells programs to rotate them. Your code probably "
             "ignores it."
         )
 
     def advice(self) -> str:
-        return "Unless it does turn them, open them with ImageOps.exif_transpose(Image.open(path))."
+        return (
+            "If your code does not rotate them, open them with "
+            "ImageOps.exif_transpose(Image.open(path))."
+        )
 
     @staticmethod
     def example() -> DataLoader[Any]:

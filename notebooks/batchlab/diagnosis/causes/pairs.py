@@ -49,8 +49,8 @@ class OtherSizeThanItsImage(FieldCause):
 
     def advice(self) -> str:
         return (
-            "That is right for super-resolution, heatmaps or a coarse output, and wrong for a "
-            "mask that the loss compares pixel by pixel."
+            "That is correct if the output should have another size, as in super-resolution or "
+            "heatmaps. It is wrong for a mask that the loss compares pixel by pixel."
         )
 
     @staticmethod
@@ -76,8 +76,8 @@ class MaskLeftBehind(OtherSizeThanItsImage):
 
     def advice(self) -> str:
         return (
-            "Send the mask through every step that moves its image's pixels: wrap it in "
-            "tv_tensors.Mask, and give both to one v2 transform."
+            "Apply every resize, crop and flip to the mask too. To do that, wrap it in "
+            "tv_tensors.Mask, and give the image and the mask to one v2 transform."
         )
 
     def fixes(self) -> Options:
@@ -108,8 +108,8 @@ class BoxesLeftBehindToo(MaskLeftBehind):
 
     def message(self) -> str:
         return (
-            f"{OtherSizeThanItsImage.message(self)} The boxes or points have probably been "
-            "left behind too."
+            f"{OtherSizeThanItsImage.message(self)} The boxes or points were probably not "
+            "transformed either."
         )
 
     def advice(self) -> str:
@@ -138,9 +138,9 @@ class MaskWithSwappedSides(MaskLeftBehind):
 
     def advice(self) -> str:
         return (
-            "Pillow and OpenCV take (width, height), and torch (height, width). Look there, "
-            "at a transpose, and at an EXIF rotation that only the image gets. Then draw a "
-            "pair."
+            "Pillow and OpenCV take (width, height), and torch (height, width). Check that first. "
+            "Also look for a transpose, or for an EXIF rotation that only the image gets. Then "
+            "draw an image with its mask."
         )
 
     def fixes(self) -> Options:

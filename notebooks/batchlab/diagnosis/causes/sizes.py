@@ -44,8 +44,8 @@ class SizesDiffer(AxisCause):
         if not self.is_resizable:
             return "Pad each batch, and keep the sizes."
         return (
-            f"If it is a picture, Resize({self.new_size}) will do. If an axis is time or it "
-            "holds codes, pad."
+            f"If it is a picture, Resize({self.new_size}) will work. If an axis is time, or the "
+            "values are ids, pad it instead."
         )
 
     def fixes(self) -> Options:
@@ -161,8 +161,9 @@ class Photos(SizesDiffer):
 
     def advice(self) -> str:
         return (
-            f"Add Resize({self.new_size}) to the transforms, or its own resize and crop for a "
-            "model used as it is. Any mask, boxes or points must move with it."
+            f"Add Resize({self.new_size}) to the transforms. Resize any mask, boxes or points "
+            "with it. If you use a pretrained model without training it, use the resize and crop "
+            "that its authors used."
         )
 
     @staticmethod
@@ -182,8 +183,9 @@ class PhotosBesideUnknownFields(Photos):
 
     def advice(self) -> str:
         return (
-            f"Pad, which moves no pixel. If you use Resize({self.new_size}), then masks, "
-            "boxes, points, flows, densities and intrinsics must be moved or scaled with it."
+            f"Pad, because that moves no pixel. If you use Resize({self.new_size}), you must also "
+            "move or scale all that depends on the pixels: masks, boxes, points, optical flow, "
+            "density maps and camera matrices."
         )
 
     @staticmethod
@@ -201,7 +203,10 @@ class Latents(SizesDiffer):
         return f"{super().message()} A latent must not be resized."
 
     def advice(self) -> str:
-        return "Put equal shapes together, with BucketBatchSampler's groups, or else pad."
+        return (
+            "Put samples of equal shape in one batch, with BucketBatchSampler's groups. Or pad "
+            "them."
+        )
 
     @staticmethod
     def example() -> DataLoader[Any]:
@@ -239,7 +244,8 @@ class ResizeWithOneNumber(SizesDiffer):
     def message(self) -> str:
         side = min(self.new_size)
         return (
-            f"{super().message()} The shorter side is always {side}, as Resize({side}) leaves it."
+            f"{super().message()} The shorter side is always {side}, which is what Resize({side}) "
+            "gives."
         )
 
     def advice(self) -> str:

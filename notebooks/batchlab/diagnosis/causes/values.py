@@ -59,9 +59,9 @@ class SometimesNone(RefusedType):
 
     def advice(self) -> str:
         return (
-            "Find why: a failed read, a branch with no `return`, or a .get() that misses, "
-            "which can cost a whole class. If they are unusable, leave them out when you "
-            "build the dataset."
+            "Find the reason: a failed read, a branch with no `return`, or a .get() with a "
+            "missing key. A missing key can affect a whole class. If these samples are unusable, "
+            "leave them out when you build the dataset."
         )
 
     def fixes(self) -> Options:
@@ -276,7 +276,8 @@ class FlippedArray(RefusedType):
 
     def message(self) -> str:
         return (
-            f"{self.at} runs backwards through memory, as after [::-1] or np.flip. A tensor cannot."
+            f"{self.at} is stored backwards in memory, as after [::-1] or np.flip. A tensor "
+            "cannot be stored like that."
         )
 
     def advice(self) -> str:
@@ -382,12 +383,12 @@ class MissingKey(FieldCause):
 
     def message(self) -> str:
         return (
-            f"{self.at} is {tally(self.fact.groups)}. A batch raises if its first sample has "
-            "it, and drops it in silence if not."
+            f"{self.at} is {tally(self.fact.groups)}. If the first sample of a batch has it, you "
+            "get an error. If not, it is dropped with no warning."
         )
 
     def advice(self) -> str:
-        return "Give every sample every key, with a neutral value where it has none."
+        return "Give every sample every key. Use a default value where a sample has none."
 
     def fixes(self) -> Options:
         if self.survey.has_own_collate:
@@ -428,12 +429,12 @@ class DtypesDiffer(FieldCause):
 
     def message(self) -> str:
         return (
-            f"{self.at} has different dtypes: {tally(self.fact.groups)}. A worker casts all to "
-            "the first one's."
+            f"{self.at} has different dtypes: {tally(self.fact.groups)}. A worker converts them "
+            "all to the dtype of the first sample."
         )
 
     def advice(self) -> str:
-        return "Settle the dtype in the dataset."
+        return "Convert it to one dtype in the dataset."
 
     def fixes(self) -> Options:
         return steps.one_dtype(self)
@@ -456,7 +457,7 @@ class PictureDtypesDiffer(DtypesDiffer):
     def advice(self) -> str:
         return (
             "Scale every sample to one range as you load it: divide bytes by 255, and 16-bit "
-            "values by 65535. A cast alone does not."
+            "values by 65535. Changing only the dtype does not scale the values."
         )
 
     @staticmethod

@@ -27,7 +27,7 @@ def code_for(steps: Steps) -> str:
 
 def blocks(faults: list[Cause], trial: Trial, fix: str, changes: Sequence[str]) -> Iterator[Block]:
     if behind := _behind(faults, trial):
-        yield Block(f"Once that is fixed, you will meet this: {' '.join(behind[:MOST_HIDDEN])}")
+        yield Block(f"After you fix that, there is another fault: {' '.join(behind[:MOST_HIDDEN])}")
     if not fix:
         if faults:
             yield Block("No code is offered, since it could hide the fault. Make the change above.")

@@ -98,7 +98,7 @@ def _remarks(group: list[Cause]) -> Iterator[str]:
     if fact.is_undrawn:
         yield "This loader's sampler does not draw them."
     elif is_between_samples and fact.is_warning:
-        yield "One at a time that raises nothing, but any larger batch would fail."
+        yield ("With batch_size=1 there is no error, but any larger batch would fail.")
     elif is_between_samples and lead.survey.has_own_collate:
         yield "Your collate function does not deal with that."
 
