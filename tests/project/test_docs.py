@@ -1,18 +1,24 @@
+import ast
+import io
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import pytest
 import torch
 from PIL import Image
 from torch.utils.data import DataLoader
 
+import batchlab
+from batchlab import fixes
 from lesson_faults import LINK, leads_somewhere
 from tools import LESSONS, ROOT
 from tools.taught import lesson, written_files
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+REFERENCE = ["batching.md", "checking.md", "diagnosis.md", "fixes.md", "adding-a-cause.md"]
 GUIDE = (ROOT / "docs/teaching.md").read_text(encoding="utf-8")
 
 
@@ -41,17 +47,29 @@ def test_the_example_runs(name, tmp_path, capsys):
         assert "3, 30, 20]" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    "name", ["batching.md", "checking.md", "diagnosis.md", "adding-a-cause.md"]
-)
+@pytest.mark.parametrize("name", REFERENCE)
 @pytest.mark.slow
 def test_each_example_prints_what_the_page_shows(name):
     text = (ROOT / "docs" / name).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", text, re.DOTALL)
     assert len(examples) == text.count("```python") > 0
-    script = "\n".join(code for code, _ in examples)  # in a process: it may define a cause
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    script = "\n".join(code for code, _ in examples)
+    if "\nclass " in script:  # a new cause would stay in this process, and change other tests
+        printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    else:
+        with redirect_stdout(io.StringIO()) as output:
+            exec(script, {})
+        printed = output.getvalue()
     assert printed == "".join(shown for _, shown in examples)
+
+
+def test_every_public_name_is_used_in_such_an_example():
+    text = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in REFERENCE)
+    code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    assert set(batchlab.__all__) <= used
+    steps = {name for name, value in vars(fixes).items() if callable(value)}
+    assert steps == set(re.findall(r"\bfixes\.(\w+)\(", code))
 
 
 def test_each_plan_adds_up_from_the_lessons_own_minutes():
