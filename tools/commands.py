@@ -26,7 +26,8 @@ usage: python run.py [COMMAND] [OPTIONS]
   --cuda                install torch's CUDA build on Linux, even if no GPU is found
 """
 
-IN_PARALLEL = ["--numprocesses=2", "--dist=loadscope"]  # a lesson's cells stay together
+# A lesson's cells stay together, and the files keep their order.
+IN_PARALLEL = ["--numprocesses=2", "--dist=loadscope", "--no-loadscope-reorder"]
 # Each command is the modules that it runs, in order. Options go to the last.
 COMMANDS = {
     "install": [["batchlab", "--version"]],
@@ -69,7 +70,7 @@ def main(arguments: list[str]) -> int:
         python = prepare(ROOT / ".venv", list(map(pins.as_file, lists)), cuda=cuda)
         if steps is OPEN_COURSE:
             # A lesson installs its frameworks when it first needs them, at the pinned versions.
-            os.environ.setdefault("PIP_CONSTRAINT", pins.as_file("frameworks").as_uri())
+            os.environ["BATCHLAB_PINS"] = str(pins.as_file("frameworks"))
             if warning := machine.gpu_warning(python):
                 print(warning, file=sys.stderr)
         for step in [*steps[:-1], steps[-1] + options]:

@@ -74,6 +74,8 @@ if missing:
     kept = [f"{{name}}=={{metadata.version(name)}}" for name in ("torch", "torchvision", "numpy")]
     wanted = [f"{{name}}>={{version}}" for name, version in oldest.items()]  # so that all still fit
     command = [sys.executable, "-m", "pip", "install", *wanted, *kept]
+    if "BATCHLAB_PINS" in os.environ:  # run.py names the versions that made the stored outputs
+        command += ["--constraint", os.environ["BATCHLAB_PINS"]]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise ImportError(f"Could not install {{missing}}:\\n{{result.stderr}}")

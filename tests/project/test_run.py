@@ -2,16 +2,22 @@ import os
 import subprocess
 import sys
 import threading
+import tomllib
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib import metadata
 from types import SimpleNamespace
 
 import pytest
 import torch
+from packaging.requirements import Requirement
 
 from installs import run
-from tools import ROOT, commands, environment, machine
+from tools import ROOT, commands, environment, machine, pins
+from tools.setup_cell import setup_source
+
+DONE = subprocess.CompletedProcess([], returncode=0)
 
 
 def python(*arguments):
@@ -149,3 +155,27 @@ def test_the_cpu_build_comes_unless_cuda_or_an_index_is_asked_for(tmp_path, monk
         with monkeypatch.context() as patch:
             patch.setenv(setting, f"{indexes}/usual")
             assert not machine.wants_cpu_build(sys.executable)
+
+
+def test_a_framework_that_is_too_old_is_installed_at_its_pin_and_torch_stays(monkeypatch):
+    calls, version = [], metadata.version
+    monkeypatch.setattr(subprocess, "run", lambda command, **_: calls.append(command) or DONE)
+    monkeypatch.setenv("BATCHLAB_PINS", "pins.txt")
+    exec(setup_source("13"), {})
+    assert not calls
+
+    monkeypatch.setattr(metadata, "version", lambda n: "4.0.0" if n == "datasets" else version(n))
+    exec(setup_source("13"), {})
+    [command] = calls
+    assert f"datasets>={pins.oldest_frameworks()['datasets']}" in command
+    assert f"torch=={version('torch')}" in command and command[-2:] == ["--constraint", "pins.txt"]
+
+
+def test_the_dev_extra_allows_every_pinned_tool():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    extra = {
+        r.name: r for r in map(Requirement, project["project"]["optional-dependencies"]["dev"])
+    }
+    for pin in project["dependency-groups"]["dev"]:
+        name, version = pin.split("==")
+        assert name in extra and version in extra[name].specifier, f"add {name} to the dev extra"

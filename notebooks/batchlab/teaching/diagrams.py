@@ -31,7 +31,7 @@ def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> 
 def _decision() -> Figure:
     rows = [
         ("Classification\none label per image",
-         "To train: resize, lesson 03\nPretrained: crop, lesson 04",
+         "Resize, lesson 03, or\nresize and crop, lesson 04",
          "Pad, and add buckets\nlessons 05 and 07"),
         ("Segmentation\none label per pixel", "One crop for image and mask\nlesson 04",
          "Pad, and ignore the padding\nlesson 05"),
@@ -151,7 +151,7 @@ def _four_ways() -> Figure:
 
     ways = {
         10: ("Pad", "and mask the padding"),
-        210: ("Concatenate", "and note whose row is whose"),
+        210: ("Concatenate", "and note the sample of each row"),
         480: ("Keep a list", "and loop over it"),
         670: ("Group", "equal shapes only"),
     }

@@ -58,8 +58,8 @@ def show_sequences(sequences: Sequence[Tensor], real: Tensor | None = None) -> N
         canvas.hatch(axes, left, y, width, height)
         extent = (left, left + width, y + height, y)
         axes.imshow(picture, extent=extent, aspect="auto", interpolation="nearest", zorder=1)
-    note = "time → (one column a frame)" + (
-        "" if real is None else "; hatched frames are masked out"
+    note = "time → (one column per frame)" + (
+        "" if real is None else "; striped frames are masked out"
     )
     canvas.write(axes, left, len(sequences) * (height + 8) + GAP / 2, note)
     canvas.publish(figure, captions)
