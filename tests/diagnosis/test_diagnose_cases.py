@@ -1,19 +1,23 @@
 """Every case gets its cause, its field and its samples, and a fix that is judged by its values."""
 
 import pickle
+from functools import partial
 
 import pytest
 import torch
 
+import batchlab
 import fix_cases
 import fix_edge_cases
 import loader_cases
 import loader_edge_cases
 import loop_cases
-from batchlab import diagnose, fixes
+from batchlab import fixes
 from batchlab.diagnosis.causes import CAUSES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+# A fork from so large a process is slow. The snapshots take every case through one.
+diagnose = partial(batchlab.diagnose, isolate=False)
 CASES = loader_cases.CASES + loader_edge_cases.CASES
 BROKEN = [case for case in CASES if case.cause != "healthy"]
 FIX_CASES = fix_cases.CASES + fix_edge_cases.CASES

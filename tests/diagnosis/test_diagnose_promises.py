@@ -149,7 +149,8 @@ def test_a_none_of_weight_zero_is_a_warning():
 @pytest.mark.parametrize("isolate", [True, False])
 def test_ctrl_c_in_a_terminal_gives_the_partial_report(isolate):
     script = f"""
-import time, torch, batchlab
+import signal, time, torch, batchlab
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 class Slow:
     def __len__(self):
         return 2000

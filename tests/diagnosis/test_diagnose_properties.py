@@ -59,7 +59,7 @@ def records(seed, names="pqr", side=24):
 
     def field(form, is_ragged):
         shape = [n or (rng.randint(9, 30) if is_ragged else 12) for n in form]
-        return 1 + torch.rand(shape, generator=values)
+        return torch.rand(shape, generator=values).add_(1)
 
     return [{name: field(*kind) for name, kind in zip(names, chosen)} for _ in range(8)]
 

@@ -46,12 +46,16 @@ PICKLED = """
 """
 
 
-def test_every_file_passes_ruff_and_runs_as_a_script_without_batchlab(tmp_path):
-    scripts = [tmp_path / f"{name}.py" for name in RECIPES]
-    for script in scripts:
-        script.write_text(RECIPES[script.stem], encoding="utf-8")
+def test_every_file_passes_ruff(tmp_path):
+    for name, source in RECIPES.items():
+        (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
     ruff = [sys.executable, "-m", "ruff", "check", "--config", ROOT / "pyproject.toml"]
-    subprocess.run([*ruff, "--select", "F", *scripts], check=True)
+    subprocess.run([*ruff, "--select", "F", *tmp_path.glob("*.py")], check=True)
+
+
+@pytest.mark.second_run
+def test_every_file_runs_as_a_script_without_batchlab(tmp_path):
+    scripts = [tmp_path / f"{name}.py" for name in RECIPES]
     for script in scripts:
         script.write_text(RECIPES[script.stem] + PICKLED, encoding="utf-8")
     command = [sys.executable, "-W", "error::UserWarning", "-c", EACH_IN_A_FORK, *scripts]

@@ -18,7 +18,9 @@ from tools.colab import run_lesson
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize(("source", "lesson"), [("wheel", 8), ("git_url", 12)])
+@pytest.mark.parametrize(
+    ("source", "lesson"), [("wheel", 8), pytest.param("git_url", 12, marks=pytest.mark.second_run)]
+)
 def test_start_copies_lessons_that_run_and_keeps_edits(request, bare, tmp_path, source, lesson):
     bare.install(request.getfixturevalue(source))
     folder = tmp_path / "my léssons"
@@ -76,6 +78,7 @@ def lone_lesson(bare, tmp_path, monkeypatch):
     return tmp_path / LESSONS[0].name
 
 
+@pytest.mark.second_run
 @pytest.mark.parametrize("source", ["wheel", "git_url"])
 def test_a_lone_lesson_installs_what_it_needs(request, bare, lone_lesson, monkeypatch, source):
     if source == "wheel":

@@ -81,6 +81,7 @@ def move_the_slider(page):
     expect(picture).not_to_have_attribute("src", before)
 
 
+@pytest.mark.second_run
 def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[11].name}", address))
     page.wait_for_selector(SLIDE)
@@ -99,6 +100,7 @@ def test_a_deck_links_to_another_whose_slider_works_unrun(address, page):
     expect(page.locator(SLIDE)).not_to_have_id(slide)
 
 
+@pytest.mark.second_run
 def test_full_screen_has_no_black_bars_and_outlasts_a_link_within_the_deck(address, page):
     page.goto(re.sub(r"/lab[^?]*", f"/rise/{LESSONS[12].name}", address))
     page.wait_for_selector(SLIDE)
@@ -126,6 +128,7 @@ def test_a_fresh_kernel_says_to_run_the_cells_above(address, page):
     assert "run the cells above" in outputs
 
 
+@pytest.mark.second_run
 def test_run_a_lesson_move_its_slider_and_start_its_slides(address, page):
     page.goto(address)
     wait_for_the_kernel(page, LESSONS[0])

@@ -104,8 +104,8 @@ def test_every_link_and_anchor_leads_somewhere(site):
 
 @pytest.mark.parametrize(
     "chosen",
-    [r"index|errors|cheat|notebooks/00", pytest.param("", marks=pytest.mark.second_run)],
-    ids=["the first pages", "every page"],
+    ["index", pytest.param("", marks=pytest.mark.second_run)],
+    ids=["the front page", "every page"],
 )
 def test_pages_are_accessible_fit_a_phone_and_stay_inside(site, served, page, chosen):
     faults = []
@@ -261,6 +261,7 @@ def test_the_notebooks_and_the_wheel_download(site, served, page):
     assert download.value.path().read_bytes().startswith(b"PK")
 
 
+@pytest.mark.second_run
 @pytest.mark.parametrize("is_served", [False, True])
 def test_each_recipe_copies_and_downloads_as_one_whole_file(site, served, page, is_served):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])

@@ -98,7 +98,7 @@ def test_after_a_restart_an_exercise_says_what_to_run(client_for):
     assert "Run All Above" not in shown(client.nb.cells[3])
 
 
-@pytest.mark.slow
+@pytest.mark.second_run
 def test_the_workflow_publishes_files_whose_links_work(tmp_path):
     clone, remote = copy_project(tmp_path / "course"), tmp_path / "remote.git"
     make_repository(clone)

@@ -1,11 +1,13 @@
 import copy
 import re
 import sys
+from unittest.mock import patch
 
 import pytest
 import torch
 
 from batchlab.teaching import check
+from batchlab.teaching.exercises import trial
 from batchlab.teaching.exercises.trial import EXERCISES, Outcome, judge
 from mutations import mutations
 from tools import lessons
@@ -26,6 +28,16 @@ def answer(name, old="", new=""):
     return namespace[name]
 
 
+def failure(name, given):
+    """What the check says of a wrong answer, or "". Its first few cases are usually enough."""
+    for cases in (10, trial.CASES):
+        with patch.object(trial, "CASES", cases):
+            outcome, message = judge(name, given)
+        if outcome is Outcome.FAILED:
+            return message
+    return ""
+
+
 def test_lessons_checks_and_wrong_answers_cover_each_other():
     assert SOLUTIONS.keys() == EXERCISES.keys() == SLIPS.keys()
     assert all(len(exercises(number)) in (2, 3) for number in NUMBERS)
@@ -42,8 +54,7 @@ def test_solution_passes_and_stub_is_untried(name):
 @pytest.mark.parametrize(("name", "slip"), [(n, slip) for n in SLIPS for slip in SLIPS[n]])
 @pytest.mark.slow
 def test_plausible_wrong_answer_fails(name, slip):
-    outcome, message = judge(name, answer(name, *slip))
-    assert outcome is Outcome.FAILED
+    message = failure(name, answer(name, *slip))
     assert "Hint: " in message
     assert "NameError" not in message
 
@@ -60,7 +71,7 @@ def test_every_mutation_of_the_solution_fails(name):
         namespace = dict(definitions(number))
         exec(source, namespace)
         is_harmless = any(part in line for part in HARMLESS)
-        assert is_harmless or judge(name, namespace[name])[0] is Outcome.FAILED, line
+        assert is_harmless or failure(name, namespace[name]), line
 
 
 def test_a_loop_may_return_any_empty_shape():
@@ -85,9 +96,7 @@ def test_the_smallest_failing_case_is_shown_whole_with_what_it_printed():
 @pytest.mark.parametrize("name", SOLUTIONS)
 def test_nonsense_gets_a_hint(name):
     for result in [None, "text", object(), [[[]]], {}, torch.zeros(7, 7, 7), float("nan")]:
-        outcome, message = judge(name, lambda *_, result=result: result)
-        assert outcome is Outcome.FAILED
-        assert f"On {name}(" in message
+        assert f"On {name}(" in failure(name, lambda *_, result=result: result)
 
 
 @pytest.mark.parametrize(
