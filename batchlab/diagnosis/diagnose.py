@@ -1,30 +1,30 @@
-"""`diagnose`: check its arguments, and choose where the data is read."""
+"""`diagnose`: read the data, find the facts that count, and write the report."""
 
+import logging
 import os
-import re
-import sys
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from torch.utils.data import DataLoader
-from tqdm.auto import tqdm
 
 from batchlab.batching.arguments import whole_number
-from batchlab.diagnosis import isolation
-from batchlab.diagnosis.examine import examine
-from batchlab.diagnosis.folder import diagnose_folder
-from batchlab.diagnosis.guesses.fields import checked_roles
+from batchlab.batching.collate import FieldPath
+from batchlab.batching.random_state import random_state_kept
+from batchlab.diagnosis import loader_facts
+from batchlab.diagnosis.facts import Fact
+from batchlab.diagnosis.folder.check import diagnose_folder
 from batchlab.diagnosis.report.report import Report
-from batchlab.diagnosis.scan import held
-from batchlab.diagnosis.scan.scan import Progress, progress_bar
-from batchlab.diagnosis.scan.source import BARE_BATCH, is_stream
-from batchlab.fixes.fields import get
+from batchlab.diagnosis.report.write import write_report
+from batchlab.diagnosis.roles import checked_roles
+from batchlab.diagnosis.scan.scan import Scan, read_all
+from batchlab.diagnosis.scan.source import Source
+from batchlab.diagnosis.survey import Survey
+from batchlab.diagnosis.verdict import facts_that_count
 
-NEEDS_THIS_PROCESS = r"(?i)\bfork|CUDA error: initialization"  # in an error's text
-NOT_ISOLATED = "in this process, so whatever loading changes in the dataset stays changed"
+UNDRAWN = "This loader's sampler does not draw them."
 
 
 def diagnose(
@@ -42,87 +42,56 @@ def diagnose(
 
     Args:
         source: A `DataLoader`, judged as it is configured; a dataset, judged as if it were batched
-            by default; or a folder of images, of which only the headers are read.
+            by default; or a folder of images.
         limit: The most samples to read. A stream with no length stops at 100,000 by default.
-        progress: Whether a long scan shows a progress bar, and its first fault as it is found.
-        roles: What some fields are, as in `{"scan": "volume", 1: "mask"}`. The rest are guessed.
-        isolate: On Linux, read the data in a forked process, so that nothing of yours changes.
+        progress: Whether a long scan shows a progress bar, and its first error as it is found.
+        roles: What some fields are, as in `{"scan": "volume", 1: "mask"}`.
+        isolate: Whether a stream is read from a copy, so that yours keeps its place.
     """
     limit = None if limit is None else whole_number("limit", limit)
-    named = checked_roles(roles)
+    given = checked_roles(roles)
     if isinstance(source, str | os.PathLike):
-        if named:
+        if given:
             raise ValueError(f"a folder has no fields to give roles to, but got roles={roles!r}")
-        return diagnose_folder(Path(os.path.expanduser(source)), limit, progress)  # noqa: PTH111 ("~data")
+        return diagnose_folder(os.fspath(source), limit, progress)
     is_data = hasattr(source, "__getitem__") or isinstance(source, Iterable)
     if isinstance(source, type | bytes) or not is_data:
         raise TypeError(f"diagnose takes a DataLoader, a dataset or a folder, but got {source!r}")
 
     loader = source if isinstance(source, DataLoader) else None
     dataset = source if loader is None else loader.dataset
-    work = partial(examine, dataset, loader, limit, named)
-    has_workers = bool(loader is not None and loader.num_workers)
-    forks = isolate and isolation.can_fork() and not held.holds_threads(dataset)
-    with _Display(progress) as display:
-        if forks:
-            _refuse_if_it_would_be_used_up(dataset, forks=True)
-            report = isolation.in_a_child(work, display.show)
-            errors = (f.message for f in report.findings if " raised " in f.message)
-            forks = has_workers or not any(re.search(NEEDS_THIS_PROCESS, text) for text in errors)
-        if not forks:
-            _refuse_if_it_would_be_used_up(dataset, forks=False)
-            report = isolation.in_this_process(work, display.show)
-            if not has_workers:
-                report = replace(report, _summary={**report._summary, "Read": NOT_ISOLATED})
-    return _with_the_users_objects(report, dataset, loader, forks)
+    with random_state_kept(), _quietly():
+        scan = read_all(Source(dataset, loader), limit, progress, isolate)
+        if not (scan.samples or scan.stopped or scan.sampler_error):
+            raise ValueError(f"there is nothing to check: this {type(dataset).__name__} is empty")
+        drawn = [place for place in range(len(scan.samples)) if place not in scan.undrawn]
+        survey = Survey(scan, drawn, given)
+        facts = [*loader_facts.load_errors(scan, drawn), *loader_facts.set_up(survey)]
+        facts += facts_that_count(survey)
+        found = [*((fact, survey) for fact in facts), *_undrawn(scan, survey, given)]
+        return write_report(survey, found, given)
 
 
-def _refuse_if_it_would_be_used_up(dataset: Any, forks: bool) -> None:
-    if not is_stream(dataset):
-        return
-    if held.holds_pipe(dataset) or (not forks and held.holds_iterator(dataset)):
-        raise ValueError(
-            f"this {type(dataset).__name__} reads from a pipe, an open file or an iterator, and "
-            "diagnose would use it up. Diagnose a list of its samples, or open the file inside "
-            "__iter__"
-        )
+def _undrawn(
+    scan: Scan, drawn: Survey, roles: Mapping[FieldPath, str]
+) -> list[tuple[Fact, Survey]]:
+    """Warnings, for what shows only among the samples that the sampler never yields."""
+    if not scan.undrawn:
+        return []
+    whole = Survey(scan, list(range(len(scan.samples))), roles)
+    known = {(fact.kind, fact.at.path) for fact in drawn.facts}
+    facts = list(loader_facts.load_errors(scan, sorted(scan.undrawn)))
+    facts += [fact for fact in whole.facts if (fact.kind, fact.at.path) not in known]
+    return [(replace(fact, is_warning=True, remark=UNDRAWN), whole) for fact in facts]
 
 
-def _with_the_users_objects(report: Report, dataset: Any, loader: Any, forks: bool) -> Report:
-    """Add what cannot come back from a child: the loader to fix, and a way to load a picture."""
-    if loader is None and hasattr(dataset, "__getitem__"):
-        loader = DataLoader(dataset, BARE_BATCH)
-    spread = report._spread
-    if spread is not None and spread.picture is not None:
-        run, path = isolation.in_a_child if forks else isolation.in_this_process, spread.picture
-
-        def preview(index: int) -> Any:
-            return run(lambda _: get(dataset[index], path), print)
-
-        spread = spread._replace(preview=preview)
-    return replace(report, _loader=loader, _spread=spread)
-
-
-class _Display:
-    """Shows what a scan sends: how far it is, or a sentence on its first fault."""
-
-    def __init__(self, is_on: bool) -> None:
-        self.is_on = is_on
-        self.bar: Any = None
-
-    def show(self, message: Progress | str) -> None:
-        if not self.is_on:
-            return
-        if isinstance(message, str):
-            tqdm.write(message, file=sys.stderr)
-            return
-        if self.bar is None:
-            self.bar = progress_bar(total=message.total)
-        self.bar.update(message.done - self.bar.n)
-
-    def __enter__(self) -> "_Display":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.bar is not None:
-            self.bar.close()
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Some libraries log whole tensors at each batch that fails, and many fail here on purpose."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

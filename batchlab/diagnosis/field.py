@@ -3,26 +3,24 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import compress
-from operator import or_
+from functools import cached_property
 from typing import Self, TypeVar
 
 from batchlab.batching.collate import FieldPath, spell
-from batchlab.diagnosis.scan.outline import Outline, Range, Shape
+from batchlab.diagnosis.scan.outline import Outline
+from batchlab.errors.shapes import Shape
 from batchlab.errors.text import plural
 
 Places = list[int]  # samples, by their place in a scan
 Key = TypeVar("Key", bound=Hashable)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Field:
     """Where a field is in a sample, and which samples have each outline there."""
 
     outlines: Mapping[Outline, Places]
     path: FieldPath
-    all_ranges: Mapping[FieldPath, Mapping[str, Range]]  # of every field, by dtype
 
     def __str__(self) -> str:
         return spell(self.path)
@@ -38,7 +36,7 @@ class Field:
         """Each sample's shape, by its place."""
         return {place: o.shape for o, places in self.outlines.items() for place in places}
 
-    @property
+    @cached_property
     def distinct_shapes(self) -> set[Shape]:
         return {outline.shape for outline in self.outlines}
 
@@ -52,37 +50,19 @@ class Field:
         return len(self.usual.shape)
 
     @property
-    def is_float(self) -> bool:
-        return "float" in self.usual.dtype
-
-    @property
     def is_integer(self) -> bool:
         return "int" in self.usual.dtype
 
     @property
-    def ranges(self) -> Mapping[str, Range]:
-        """What the first few values of each dtype hold."""
-        return self.all_ranges.get(self.path, {})
-
-    @cached_property
-    def values(self) -> Range:
-        return reduce(or_, self.ranges.values()) if self.ranges else Range()
+    def is_array(self) -> bool:
+        """Whether it holds several numbers: a tensor, an array, an image or a list of them."""
+        return bool(self.rank) and self.usual.dtype not in ("", "text")
 
     def grouped(self, key: Callable[[Outline], Key]) -> dict[Key, Places]:
         groups: dict[Key, Places] = {}
         for outline, places in self.outlines.items():
             groups.setdefault(key(outline), []).extend(places)
         return groups
-
-    def sizes_along(self, is_wanted: tuple[bool, ...]) -> dict[Shape, Places]:
-        """The samples that have each size along the wanted axes."""
-        if is_wanted not in self._sizes:  # many causes ask, and there may be 100,000 shapes
-            self._sizes[is_wanted] = self.grouped(lambda o: tuple(compress(o.shape, is_wanted)))
-        return self._sizes[is_wanted]
-
-    @cached_property
-    def _sizes(self) -> dict[tuple[bool, ...], dict[Shape, Places]]:
-        return {}
 
     def where(self, test: Callable[[Outline], object]) -> Self:
         """The same field, in only those samples whose outline passes the test."""
@@ -94,7 +74,7 @@ class Field:
             for key, part in outline.parts:
                 found[key][part] += places
         for key, outlines in found.items():
-            yield Field(dict(outlines), (*self.path, key), self.all_ranges)
+            yield Field(dict(outlines), (*self.path, key))
 
 
 def grouped(values: Iterable[tuple[int, Key]]) -> dict[Key, Places]:
@@ -121,11 +101,14 @@ def has_majority(groups: Mapping[Key, Places]) -> bool:
     return max(counts) > sum(counts) / 2
 
 
-def has_a_favourite(groups: Mapping[Key, Places]) -> bool:
-    """Whether one group holds most samples, or a third of them and twice as many as any other."""
+def odd_ones(groups: Mapping[Key, Places]) -> Places:
+    """The outliers, or none if no group stands out as the usual one.
+
+    That takes most of the samples, or a third of them and twice as many as any other group.
+    """
     first, second, *_ = sorted([0, *map(len, groups.values())], reverse=True)
     stands_out = first > 2 * second and first >= sum(map(len, groups.values())) / 3
-    return has_majority(groups) or stands_out
+    return outliers(groups) if has_majority(groups) or stands_out else []
 
 
 def tally(groups: Mapping[Key, Places], most: int = 3) -> str:

@@ -3,63 +3,64 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from batchlab.diagnosis import facts
-from batchlab.diagnosis.facts import FieldFact
-from batchlab.diagnosis.field import Field, commonest, outliers
+from batchlab.diagnosis.facts import FieldFact, Kind
+from batchlab.diagnosis.field import Field, commonest, has_majority, odd_ones, outliers
 from batchlab.diagnosis.scan.outline import Outline
 from batchlab.errors import shapes
 
 
 def mismatches(at: Field, leaves: list[Field]) -> Iterator[FieldFact]:
-    """All that would go wrong if any samples met in `default_collate`.
+    """What would go wrong in `default_collate`, but for sizes, which `size_facts` finds.
 
     Each field that has no fields inside it is added to `leaves`.
     """
     yield from _refusals(at)
-    present = at.where(lambda outline: outline.refusal not in ("none", "unreadable"))
-    comparable = present.where(lambda o: o.kind not in ("image", "other") or not o.refusal)
-    if not comparable.outlines:
-        if present.outlines:
-            leaves.append(present)
+    accepted = at.where(lambda outline: outline.kind not in ("none", "image", "other"))
+    if not accepted.outlines:
+        images = at.where(lambda outline: outline.kind == "image")
+        leaves.append(images if images.outlines else at)
         return
 
-    yield from _if_it_differs(facts.TypesDiffer, comparable, lambda outline: outline.kind)
-    kind = commonest(comparable.grouped(lambda outline: outline.kind))
-    at = comparable.where(lambda outline: outline.kind == kind)
+    yield from _if_it_differs("types differ", accepted, lambda outline: outline.kind)
+    kind = commonest(accepted.grouped(lambda outline: outline.kind))
+    at = accepted.where(lambda outline: outline.kind == kind)
     if kind == "dict" or (kind == "list" and _is_record(at)):
-        for part in at.parts():
-            yield from _missing(part, at)
+        parts = list(at.parts())
+        yield from _missing_keys(at, parts)
+        for part in parts:
             yield from mismatches(part, leaves)
     elif kind == "list":
         leaves.append(at)
         yield from _list_mismatches(at)
     else:
-        yield from _shape_mismatches(at, leaves)
-        yield from _if_it_differs(facts.DtypesDiffer, at, lambda outline: outline.dtype)
+        yield from _axis_mismatches(at, leaves)
+        yield from _if_it_differs("dtypes differ", at, lambda outline: outline.dtype)
         boxes = at.where(lambda outline: outline.box_format)
-        yield from _if_it_differs(facts.BoxFormatsDiffer, boxes, lambda outline: outline.type)
+        yield from _if_it_differs("box formats differ", boxes, lambda outline: outline.box_format)
 
 
-def _if_it_differs(
-    kind: type[facts.Difference], at: Field, key: Callable[[Outline], Any], **details: Any
-) -> list[FieldFact]:
+def _if_it_differs(kind: Kind, at: Field, key: Callable[[Outline], Any]) -> list[FieldFact]:
     groups = at.grouped(key)
-    return [kind(at=at, odd=outliers(groups), groups=groups, **details)] if len(groups) > 1 else []
+    return [FieldFact(kind, outliers(groups), at=at, groups=groups)] if len(groups) > 1 else []
 
 
-def _refusals(at: Field) -> Iterator[facts.Refused]:
+def _refusals(at: Field) -> Iterator[FieldFact]:
     by_reason = at.grouped(lambda outline: outline.refusal)
     accepted = by_reason.pop("", None)
     for reason, places in by_reason.items():
         groups = {"": accepted, reason: places} if accepted else {}
-        yield facts.Refused(at=at, odd=sorted(places), groups=groups, reason=reason)
+        yield FieldFact("refused", sorted(places), reason, at=at, groups=groups)
 
 
-def _missing(part: Field, holder: Field) -> Iterator[facts.KeyMissing]:
-    if lacking := [place for place in holder.shapes if place not in part.shapes]:
-        groups = {"present": list(part.shapes), "missing": lacking}
-        usual = "missing" if len(lacking) > len(part.shapes) else "present"
-        yield facts.KeyMissing(at=part, odd=outliers(groups, usual), groups=groups)
+def _missing_keys(holder: Field, parts: list[Field]) -> Iterator[FieldFact]:
+    """One fact for them all, at the first key that some sample lacks."""
+    groups = holder.grouped(lambda outline: frozenset(key for key, _ in outline.parts))
+    if len(groups) > 1:
+        optional = [part for part in parts if len(part.shapes) < len(holder.shapes)]
+        odd = outliers(groups) if len(groups) == 2 else odd_ones(groups)
+        others = ", ".join(repr(part.path[-1]) for part in optional[1:4])
+        others += f" and {len(optional) - 4:,} more" if len(optional) > 4 else ""
+        yield FieldFact("keys differ", odd, others, at=optional[0], groups=groups)
 
 
 def _is_record(at: Field) -> bool:
@@ -76,41 +77,59 @@ def _is_record(at: Field) -> bool:
 def _list_mismatches(at: Field) -> list[FieldFact]:
     def contents(outline: Outline) -> str:
         kinds = {part.kind for _, part in outline.parts} - {"number"}
-        return " and ".join(sorted(kinds)) or ("text" if outline.dtype == "text" else "numbers")
+        inside = " and ".join(sorted(kinds)) or ("text" if outline.dtype == "text" else "numbers")
+        return f"a list of {inside}"
 
     if at.is_ragged:
-        return _if_it_differs(facts.AxisDiffers, at, lambda outline: outline.shape, axis=0)
-    if mixed := _if_it_differs(facts.ContentsDiffer, at, contents):
+        return []
+    if mixed := _if_it_differs("types differ", at, contents):
         return mixed
-    return [facts.PlainList(at=at, odd=sorted(at.shapes))] if at.usual.dtype else []
+    return [FieldFact("plain list", sorted(at.shapes), at=at)] if at.usual.dtype else []
 
 
-def _shape_mismatches(at: Field, leaves: list[Field]) -> Iterator[FieldFact]:
+def _axis_mismatches(at: Field, leaves: list[Field]) -> Iterator[FieldFact]:
     """Samples of another rank or order are set aside, so that they hide no other difference."""
-    empty = at.where(lambda outline: 0 in outline.shape)
-    if 0 < len(empty.outlines) < len(at.outlines):
-        yield facts.Empty(at=at, odd=sorted(empty.shapes))
-
     by_rank = at.grouped(lambda outline: len(outline.shape))
     if len(by_rank) > 1:
-        is_lost = shapes.has_lost_rows(at.distinct_shapes)
-        rank = max(by_rank) if is_lost else commonest(by_rank)
-        odd = outliers(by_rank, rank)
-        yield facts.RanksDiffer(at=at, odd=odd, groups=by_rank, rank=rank, has_lost_rows=is_lost)
-        at = at.where(lambda outline: len(outline.shape) == rank)
+        has_lost_rows = shapes.has_lost_rows(at.distinct_shapes)
+        rank = max(by_rank) if has_lost_rows else commonest(by_rank)
+        rows = {shape[1:] for shape in at.distinct_shapes if len(shape) == rank}
+        can_restore = has_lost_rows and len(rows) == 1 and rank > 1
+        detail = "lost rows" if can_restore else ""
+        yield FieldFact("ranks differ", outliers(by_rank, rank), detail, at=at, groups=by_rank)
+        at = _with_rows(at, *rows) if can_restore else at.where(lambda o: len(o.shape) == rank)
 
     if shapes.is_reordered(at.distinct_shapes):
-        by_order = at.grouped(lambda outline: shapes.shortest_axis(outline.shape))
-        usual = commonest(by_order)
-        yield facts.OrdersDiffer(
-            at=at, odd=outliers(by_order), groups=by_order, shortest_axis=usual
-        )
+        yield from _if_it_differs("axes reordered", at, lambda o: shapes.shortest_axis(o.shape))
+        usual = commonest(at.grouped(lambda outline: shapes.shortest_axis(outline.shape)))
         at = at.where(lambda outline: shapes.shortest_axis(outline.shape) == usual)
-
     leaves.append(at)
-    for axis in range(at.rank):
-        yield from _along(at, axis)
 
 
-def _along(at: Field, axis: int) -> list[FieldFact]:
-    return _if_it_differs(facts.AxisDiffers, at, lambda outline: outline.shape[axis], axis=axis)
+def _with_rows(at: Field, row: shapes.Shape) -> Field:
+    """The field as it would be after `reshape(-1, *row)`."""
+    restored = {(0,): (0, *row), row: (1, *row)}
+    return Field(at.grouped(lambda o: o._replace(shape=restored.get(o.shape, o.shape))), at.path)
+
+
+def size_facts(at: Field, axes: tuple[str, ...]) -> Iterator[FieldFact]:
+    """How a leaf differs along its axes, given what each stands for."""
+    if not at.is_ragged:
+        return
+    if at.usual.kind == "list":  # an empty one has no other axes, and so may have another rank
+        groups = at.grouped(lambda outline: outline.shape)
+        is_table = len({shape[1:] for shape in groups if all(shape)}) == 1
+        differing = (0,) if is_table else tuple(range(at.rank))
+        yield FieldFact("sizes differ", odd_ones(groups), at=at, groups=groups, axes=differing)
+        return
+
+    along = shapes.sizes_along(at.distinct_shapes)
+    differing = tuple(axis for axis, sizes in enumerate(along) if len(sizes) > 1)
+    for axis in (axis for axis in differing if axes[axis] == "channels"):
+        by_count = at.grouped(lambda outline: outline.shape[axis])  # noqa: B023 (called at once)
+        usual = 3 if 3 in by_count and not has_majority(by_count) else None
+        odd = outliers(by_count, usual)
+        yield FieldFact("channels differ", odd, at=at, groups=by_count, axes=(axis,))
+    if others := tuple(axis for axis in differing if axes[axis] != "channels"):
+        groups = at.grouped(lambda outline: tuple(outline.shape[axis] for axis in others))
+        yield FieldFact("sizes differ", odd_ones(groups), at=at, groups=groups, axes=others)

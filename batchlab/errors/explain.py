@@ -7,6 +7,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
+from batchlab.errors.code import code_for_section, code_for_shapes
 from batchlab.errors.known_errors import KNOWN_ERRORS, KnownError
 from batchlab.errors.pasted import Raised, errors_in
 from batchlab.errors.readings import OR_SHORT_BATCH, READINGS, reading_of
@@ -28,19 +29,26 @@ class Explanation:
         family: A short name for the kind of error, such as "stack-size".
         message: Its meaning, and its likely cause.
         lesson: The lesson and section to read.
+        code: An example of the fix, which runs as it is, on the error's own shapes. Or "".
     """
 
     family: str
     message: str
     lesson: str
+    code: str = ""
 
     def __repr__(self) -> str:
-        return f"{wrap(f'{self.family}: {self.message}')}\nRead: {address(self.lesson)}"
+        text = f"{wrap(f'{self.family}: {self.message}')}\nRead: {address(self.lesson)}"
+        return f"{text}\n\n{self.code}".rstrip()
 
     def _repr_html_(self) -> str:
         body = f"<b>{self.family}.</b> {html.escape(printable(self.message), quote=False)}"
         classes = "batchlab-report tex2jax_ignore mathjax_ignore"
-        return f'<div class="{classes}">{body}<br><b>Read:</b> {link(self.lesson)}</div>'
+        body += f"<br><b>Read:</b> {link(self.lesson)}"
+        if self.code:
+            code = f'<pre style="white-space:pre-wrap">{html.escape(self.code, quote=False)}</pre>'
+            body += f"<details><summary>An example that runs as it is</summary>{code}</details>"
+        return f'<div class="{classes}">{body}</div>'
 
 
 def explain(error: str | BaseException | os.PathLike[str]) -> Explanation | None:
@@ -80,23 +88,24 @@ def _end_of(path: Path) -> str:
 
 
 def _with_details(known: KnownError, raised: Raised) -> Explanation:
-    meaning, lesson = known.meaning, known.lesson
+    meaning, lesson, code = known.meaning, known.lesson, None
     if known.family == "stack-size" and (found := re.search(TWO_SHAPES, raised.message)):
         a, b = (tuple(map(int, re.findall(r"\d+", shape))) for shape in found.groups())
         if a != b:
-            meaning, lesson = _compared(a, b, meaning, raised.place)
+            meaning, lesson, code = _compared(a, b, meaning, raised.place)
     for pattern, detail, section in known.details:
         if found := re.search(pattern, raised.message):
             meaning, lesson = f"{meaning} {detail.format(*found.groups())}", section or lesson
             break
     if known.says_where and raised.last_frame and raised.place != "collating":
         meaning += f" It was raised {raised.last_frame}."
-    return Explanation(known.family, meaning, lesson)
+    code = code_for_section(lesson) if code is None else code
+    return Explanation(known.family, meaning, lesson, code)
 
 
-def _compared(a: Shape, b: Shape, meaning: str, place: str) -> tuple[str, str]:
-    """Which axes differ and the likely cause, and the section on that cause."""
-    key, names = reading_of(a, b)
+def _compared(a: Shape, b: Shape, meaning: str, place: str) -> tuple[str, str, str]:
+    """Which axes differ and the likely cause, the section on that cause, and its code."""
+    key, names = reading_of([a, b])
     where = f"have {len(a)} and {len(b)} axes"
     may_be_results = len(a) == len(b) and a[1:] == b[1:] and a[0] > b[0] > 0
     if may_be_results and place == "script":
@@ -105,7 +114,8 @@ def _compared(a: Shape, b: Shape, meaning: str, place: str) -> tuple[str, str]:
         labels = [f" (the {name})" if name else "" for name in names] or [""] * len(a)
         axes = [f"axis {axis}{labels[axis]}" for axis in range(len(a)) if a[axis] != b[axis]]
         where = f"differ along {' and '.join(axes)}"
-    likely, lesson = READINGS[key]
+    likely, lesson, snippet, *_ = READINGS[key]
     if may_be_results and place == "unknown" and a[0] >= FEW:
         likely += f" {OR_SHORT_BATCH}"
-    return f"{meaning} {list(a)} and {list(b)} {where}. {likely}", lesson
+    message = f"{meaning} {list(a)} and {list(b)} {where}. {likely}"
+    return message, lesson, code_for_shapes(snippet, a, b)

@@ -30,6 +30,8 @@ FAMILIES = {
     "collate-fn-misuse": ("A mistake in a collate function, or in how it is passed"),
     "worker-pickle": "Workers that cannot start",
     "list-to-device": "Moving a list to a device",
+    "list-in-model": "A list where a tensor is wanted",
+    "ignore-value": "An ignore value that is not ignored",
     "sampler-arguments": "Sampler arguments",
     "model-shape": "Look-alikes from inside a model",
     "dtype": "Mixed dtypes",
@@ -52,7 +54,18 @@ _EXPORT = _MEMORY + "Export-a-model-that-takes-any-size"
 _LOSSES = "guides/losses_and_gradients.ipynb#"
 _CHANNELS = "03_resize.ipynb#Convert-grayscale-and-RGBA-images-to-RGB"
 _SQUASH = "03_resize.ipynb#Squash-or-letterbox"
+_IGNORE = "05_padding.ipynb#Pad-segmentation-masks-and-use-ignore_index"
 _U_NET = "05_padding.ipynb#A-U-Net-needs-a-multiple"
+_DYNAMIC = "05_padding.ipynb#Dynamic-padding"
+_A_LIST = (
+    "A collate function that keeps unequal samples apart gives a list, and most models and losses "
+    "take one tensor. Pad the list into one, with a mask, or run its entries one at a time. If the "
+    "dataset returns a plain list, return a tensor. Only torchvision's detectors take lists."
+)
+_MASK_FIRST = (
+    "Take real = labels != 255, or whatever you pad with. Set the other labels to 0 for that call, "
+    "and leave those positions out of the result."
+)
 _ONE_ARGUMENT = (
     "A collate function takes one argument, the list of samples, and the loader calls it for you. "
     "Give any other settings with functools.partial."
@@ -88,8 +101,9 @@ KNOWN_ERRORS = [
         "storage-not-resizable", "stack-size",
         "RuntimeError: Trying to resize storage that is not resizable",
         r"trying to resize storage that is not resizable",
-        "A worker got samples of different shapes, with a larger one first. Set num_workers=0 to "
-        "see the shapes.",
+        "A worker got samples of different shapes, with a larger one first. Photos need Resize "
+        "with two numbers, boxes a list, and sequences padding. To see which field it is, count "
+        "the shapes as the code below does, or set num_workers=0.",
         _READING + "The-same-bug-with-another-message",
     ),
     KnownError(
@@ -143,7 +157,7 @@ KNOWN_ERRORS = [
         r"must match (except in dimension|the (existing )?size)|same number of dimensions"
         r"|could not broadcast input array",
         "A collate function joined tensors that differ along an axis that it does not pad.",
-        "05_padding.ipynb#Dynamic-padding", COLLATING,
+        _DYNAMIC, COLLATING,
     ),
     KnownError(
         "normalize-meets-other-channels", "stack-size",
@@ -152,7 +166,7 @@ KNOWN_ERRORS = [
         r"tensor a \([24]\) must match the size of tensor b \(3\) at non-singleton dimension 0"
         r"|output with shape \[1, \d+, \d+\] doesn't match the broadcast shape \[3,",
         "Normalize has three means, but the image does not have three channels. An RGBA file has "
-        '4, and a grey one has 1. Open each file with .convert("RGB").',
+        '4, and a grayscale one has 1. Open each file with .convert("RGB").',
         "guides/forum_questions.ipynb#Normalize-fails-on-one-file",
     ),
     KnownError(
@@ -363,6 +377,88 @@ KNOWN_ERRORS = [
         _CUSTOM + "Move-a-list-batch-to-the-GPU",
     ),
     KnownError(
+        "list-has-no-attribute-shape", "list-in-model",
+        "AttributeError: 'list' object has no attribute 'shape'",
+        r"'(list|tuple)' object has no attribute '(shape|size|dim|ndim|dtype|device|view|reshape"
+        r"|permute|transpose|(un)?squeeze|flatten|float|long|half|type|mean|sum|numel|contiguous"
+        r"|detach|cpu|numpy)'",
+        _A_LIST, _DYNAMIC,
+    ),
+    KnownError(
+        "must-be-tensor-not-list", "list-in-model",
+        "TypeError: linear(): argument 'input' (position 1) must be Tensor, not list",
+        r"must be Tensor, not (list|tuple)|invalid combination of arguments - got \((list|tuple)\b",
+        _A_LIST, _DYNAMIC,
+    ),
+    KnownError(
+        "list-indices-must-be-integers", "list-in-model",
+        "TypeError: list indices must be integers or slices, not tuple",
+        r"(list|tuple) indices must be integers or slices, not tuple"
+        r"|unsupported operand type\(s\) for [-/]=?: "
+        r"('(list|tuple)' and|'Tensor' and '(list|tuple)')",
+        "A list was used as if it were a tensor. If it is a field of your batch: " + _A_LIST,
+        _DYNAMIC, ("loss", "elsewhere", "script", "unknown"),
+    ),
+    KnownError(
+        "target-is-out-of-bounds", "ignore-value",
+        "IndexError: Target 255 is out of bounds.",
+        r"Target -?\d+ is out of bounds|t >= 0 && (cur_targe)?t < n_classes",
+        "The loss got a label that is none of the model's classes. If it marks padding, as 255 "
+        "and -1 often do, pass that number as ignore_index. If it is a real class, number the "
+        "classes from 0, and give the model an output for each. A mask saved as 0 and 255 has "
+        "two real classes: use mask // 255.",
+        _IGNORE,
+        details=((r"Target (-?\d+) is", "To ignore this one, pass ignore_index={}.", ""),),
+    ),
+    KnownError(
+        "class-values-must-be-smaller", "ignore-value",
+        "RuntimeError: Class values must be smaller than num_classes.",
+        r"class values must be (smaller than num_classes|non-negative)",
+        "one_hot got a label outside its classes, as in a Dice loss on padded masks. It has no "
+        "ignore_index. " + _MASK_FIRST,
+        _IGNORE,
+    ),
+    KnownError(
+        "index-255-is-out-of-bounds", "ignore-value",
+        "RuntimeError: index 255 is out of bounds for dimension 1 with size 21",
+        r"index (255|-100) is out of bounds for (dimension|axis)"
+        r"|index -1 is out of bounds for dimension \d+ with size [1-9]"
+        r"|bincount only supports 1-d non-negative",
+        "If these are padded labels, their ignore value was used as an index, as in gather, "
+        "scatter or a confusion matrix. " + _MASK_FIRST,
+        _IGNORE,
+    ),
+    KnownError(
+        "target-between-0-and-1", "ignore-value",
+        "RuntimeError: all elements of target should be between 0 and 1",
+        r"all elements of target should be between 0 and 1|target_val >= zero && target_val <= one"
+        r"|more unique values in target than|detected the following values in target",
+        "A binary loss or a metric got a target that is none of its classes. If that is padding, "
+        "give it only the real positions: outputs[real] and targets[real]. If the masks were "
+        "saved as 0 and 255, divide them by 255.",
+        _IGNORE,
+    ),
+    KnownError(
+        "index-out-of-range-in-self", "ignore-value",
+        "IndexError: index out of range in self",
+        r"index out of range in self",
+        "An embedding got a number that is not in its table. If you pad with -100, that is for "
+        "labels only: pad the inputs with the pad token, and replace -100 before labels go into "
+        "a decoder. Otherwise a token was added without resize_token_embeddings, or the text is "
+        "longer than the model's positions.",
+        _TEXT + "Labels-need-padding-too",
+    ),
+    KnownError(
+        "integral-type-conversion", "ignore-value",
+        "OverflowError: out of range integral type conversion attempted",
+        r"out of range integral type conversion|can't convert negative int to unsigned"
+        r"|piece id is out of range",
+        "A tokenizer was asked to decode a number that is no token, usually the -100 that pads "
+        "labels and gathered predictions. First replace it: "
+        "np.where(ids == -100, tokenizer.pad_token_id, ids).",
+        _TEXT + "Labels-need-padding-too",
+    ),
+    KnownError(
         "lightning-cannot-inject-a-sampler", "sampler-arguments",
         "TypeError: Lightning can't inject a (distributed) sampler into your batch sampler",
         r"can't inject a \(distributed\) sampler|inject a modified sampler|if lightning passed it",
@@ -398,7 +494,7 @@ KNOWN_ERRORS = [
         "function, the samples differ in size or length: pad them first. If it is in the model or "
         "the loop, two results differ. The line above the error in the traceback shows where it "
         "is.",
-        "05_padding.ipynb#Dynamic-padding", ("loading", "script", "unknown"),
+        _DYNAMIC, ("loading", "script", "unknown"),
     ),
     KnownError(
         "must-match-except-in-dimension-1", "model-shape",
@@ -463,7 +559,7 @@ KNOWN_ERRORS = [
         "input[8, 1, 224, 224] to have 3 channels, but got 1 channels instead",
         r"expected input ?\[[\d, ]+\] to have \d+ channels",
         "The batch does not have the number of channels that the model takes. If the images are "
-        'grey or RGBA, use .convert("RGB"). If their channels come last, use v2.ToImage().',
+        'grayscale or RGBA, use .convert("RGB"). If their channels come last, use v2.ToImage().',
         _CHANNELS,
     ),
     KnownError(

@@ -72,11 +72,13 @@ def channel_axis(shapes: Shapes) -> int | None:
 
 
 def kind_of(shapes: Shapes, dtype: str) -> str:
-    """The likeliest role of a field with these shapes, which all have the same number of axes."""
+    """What a field with these shapes most likely is. They all have the same number of axes."""
     along = sizes_along(shapes)
     if len(along) == 1:
         return "objects" if max(along[0]) <= FEW else "sequence"
     if len(along) == 3 and (axis := channel_axis(shapes)) is not None:
+        if len(along[axis]) > 2 and 2 in along[axis] and axis == 0:  # it counts masks or slices
+            return "objects"
         # As [n, 68, 3] for many n: points in each frame, sooner than photos of one width.
         if axis == 2 and "float" in dtype and len(along[0]) > 2 and len(along[1]) == 1:
             return "sequence"
@@ -121,7 +123,7 @@ def axes_of(kind: str, shapes: Shapes) -> tuple[str, ...]:
     """What each axis of a field with this role means: "channels", "side", "time" or "rows"."""
     longest = [max(sizes) for sizes in sizes_along(shapes)]
     rank = len(longest)
-    if kind in ("boxes", "points", "edges", "objects", "patches", "grid", "text"):
+    if kind in ("boxes", "points", "edges", "objects"):
         return ("rows",) * rank
     axes = ["time"] * rank
     if kind == "audio" and rank == 2 and min(longest) <= FEW:
@@ -130,7 +132,7 @@ def axes_of(kind: str, shapes: Shapes) -> tuple[str, ...]:
         channels = next((axis for axis in (1, 0, 3) if longest[axis] in (1, 3, 4)), 1)
         axes = ["time", "side", "side"]
         axes.insert(channels, "channels")
-    elif kind in ("photo", "picture", "volume", "video", "mask", "latent", "geometry") and rank > 1:
+    elif kind in ("photo", "picture", "volume", "video", "mask", "latent") and rank > 1:
         axes = ["side"] * rank
         if rank >= 4:
             axes[0] = "channels" if longest[0] <= MOST_BANDS else "time"

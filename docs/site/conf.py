@@ -6,7 +6,7 @@ from sphinx.application import Sphinx
 project = "batchlab"
 html_title = "When a batch will not stack"
 extensions = ["myst_nb", "sphinx_copybutton"]
-exclude_patterns = ["extra", "snippets"]
+exclude_patterns = ["extra"]
 
 nb_execution_mode = "off"
 myst_heading_anchors = 3
@@ -30,6 +30,7 @@ html_css_files = ["site.css"]
 html_js_files = [
     "errors-table.js",
     "shapes.js",
+    "code.js",
     "pasted.js",
     "explain.js",
     "answer-box.js",

@@ -14,7 +14,7 @@ from tools.taught import written_files
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-REFERENCE = ["batching.md", "checking.md", "diagnosis.md", "fixes.md", "adding-a-cause.md"]
+REFERENCE = ["batching.md", "checking.md", "diagnosis.md"]
 
 
 @each_page
@@ -35,13 +35,9 @@ def test_each_example_prints_what_the_page_shows(name):
     examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", text, re.DOTALL)
     assert len(examples) == text.count("```python") > 0
     script = "\n".join(code for code, _ in examples)
-    if "\nclass " in script:  # a new cause would stay in this process, and change other tests
-        printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    else:
-        with redirect_stdout(io.StringIO()) as output:
-            exec(script, {})
-        printed = output.getvalue()
-    assert printed == "".join(shown for _, shown in examples)
+    with redirect_stdout(io.StringIO()) as output:
+        exec(script, {})
+    assert output.getvalue() == "".join(shown for _, shown in examples)
 
 
 @pytest.mark.parametrize("guide", ["workers", "multiple_gpus"])

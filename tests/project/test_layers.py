@@ -26,8 +26,7 @@ def test_only_what_is_needed_is_imported(code, unwanted):
         ("batching", set()),
         ("errors", {"paths"}),
         ("checking", {"batching", "errors"}),
-        ("fixes", {"batching"}),
-        ("diagnosis", {"batching", "errors", "fixes"}),
+        ("diagnosis", {"batching", "errors"}),
     ],
 )
 def test_each_part_imports_only_those_below_it(part, allowed):

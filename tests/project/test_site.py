@@ -14,7 +14,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from batchlab import explain
-from batchlab.diagnosis.causes import CAUSES
+from batchlab.diagnosis.rules import CAUSES
 from batchlab.errors.known_errors import KNOWN_ERRORS
 from pasted_errors import FRAMES, MESSAGES, PASTED, WARNINGS
 from recipe_files import RECIPES

@@ -14,7 +14,8 @@ class Finding:
     Attributes:
         cause: A short name for it, such as "channels".
         field: The path into a sample. `()` is the whole sample, and None is no field.
-        indices: The samples at fault, as indices into the dataset or places in the stream.
+        indices: The samples at fault, as indices into the dataset or places in the stream. There
+            are none if the sizes differ all round.
         files: The file of each of those samples, with "" where it is not known, or nothing.
         message: What is wrong.
         fix: The advice as a comment, and below it the report's fix if there is one.

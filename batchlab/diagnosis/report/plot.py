@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from batchlab.diagnosis.report.spread import Spread
+from batchlab.diagnosis.report.report import Spread
 from batchlab.errors.text import printable
 
 MOST_PREVIEWS = 6
@@ -28,10 +29,9 @@ def plot(spread: Spread | None, odd: Mapping[int, str]) -> Figure:
         figure.text(0.5, 0.5, "No field of these samples has a size.", ha="center")
         return figure
     pictures: dict[int, np.ndarray] = {}
-    for index in sorted(odd)[: 2 * MOST_PREVIEWS]:
-        with suppress(Exception):  # a sample that will not load has no picture
-            if spread.preview and len(pictures) < MOST_PREVIEWS:
-                pictures[index] = _pixels(spread.preview(index))
+    for index in sorted(odd.keys() & spread.pictures.keys())[:MOST_PREVIEWS]:
+        with suppress(ValueError, TypeError):  # it may be None, or no picture
+            pictures[index] = _pixels(spread.pictures[index])
     columns = min(len(pictures), 3)
     grid = figure.add_gridspec(2, 1 + columns, width_ratios=[3] + [1] * columns)
     _draw_sizes(figure.add_subplot(grid[:, 0]), spread, odd)
@@ -70,6 +70,8 @@ def _draw_sizes(axes: Axes, spread: Spread, odd: Mapping[int, str]) -> None:
 
 def _pixels(image: Any) -> np.ndarray:
     """Floats from 0 to 1, as (H, W) or (H, W, 3), of a size that is quick to draw."""
+    if isinstance(image, Path):
+        image = Image.open(image)
     if isinstance(image, Image.Image) and not image.mode.startswith(("I", "F")):
         image = image.convert("RGB")
     if isinstance(image, torch.Tensor):

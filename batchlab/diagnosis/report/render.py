@@ -17,7 +17,8 @@ _CODE = "white-space:pre-wrap;overflow-wrap:anywhere;margin:0.2em 0;padding:0.4e
 class Block(NamedTuple):
     sentence: str
     code: str = ""
-    lesson: str = ""  # to link to, after the sentence
+    lesson: str = ""  # to link to, after an item
+    is_an_item: bool = False  # of a list that the block before it opens
 
 
 class Page(NamedTuple):
@@ -44,10 +45,13 @@ def as_text(page: Page) -> str:
         said = (f.message, samples and f"Sample indices: {samples}", f"Change: {f.advice}")
         lines = [wrap(line, "  ") for line in said if line]
         blocks.append("\n".join([heading, *lines, f"  Read: {address(f.lesson)}"]))
-    for sentence, code, lesson in page.blocks:
-        lines = [wrap(sentence), code, lesson and f"Read: {address(lesson)}"]
-        blocks.append("\n".join(filter(None, lines)))
     blocks.append("\n".join(wrap(f"{name}: {text}") for name, text in page.notes.items()))
+    for sentence, code, lesson, is_an_item in page.blocks:
+        if is_an_item:  # on one line, so that it can be copied
+            blocks[-1] += f"\n- {printable(sentence)}\n  Read: {address(lesson)}"
+        else:
+            gap = "\n" if code.startswith(" ") else "\n\n"  # an indented line belongs to it
+            blocks.append(f"{wrap(sentence)}{gap}{code}".rstrip())
     return "\n\n".join(filter(None, blocks))
 
 
@@ -60,14 +64,15 @@ def as_html(page: Page, ok: bool) -> str:
         what = part(f"{heading}.", f.message) + part("Sample indices:", samples)
         advice = f"{part('Change:', f.advice)}<b>Read:</b> {link(f.lesson)}"
         paragraphs.append(f"{what}<br>{advice}")
-    for sentence, code, lesson in page.blocks:
-        block = f'<pre style="{_CODE}">{escape(code, quote=False)}</pre>' if code else ""
-        paragraphs.append(
-            escape(printable(sentence), quote=False)
-            + block
-            + (f" {link(lesson)}" if lesson else "")
-        )
     paragraphs.append("<br>".join(part(f"{name}:", text) for name, text in page.notes.items()))
+    for sentence, code, lesson, is_an_item in page.blocks:
+        text = escape(printable(sentence), quote=False)
+        if is_an_item:
+            paragraphs[-1] += f"<br>• {text} <b>Read:</b> {link(lesson)}"
+        elif code:
+            paragraphs.append(f'{text}<pre style="{_CODE}">{escape(code, quote=False)}</pre>')
+        else:
+            paragraphs.append(text)
     body = "".join(f'<div style="margin:0.4em 0">{text}</div>' for text in paragraphs if text)
     box = f"border-left:4px solid rgb({_GREEN if ok else _RED});padding:0 0.8em"
     # These classes stop a notebook from reading the dollar signs in a file name as LaTeX.

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from batchlab.diagnosis.report import render
 from batchlab.diagnosis.report.finding import Finding
-from batchlab.diagnosis.report.spread import Spread
 from batchlab.errors.text import plural
 
 if TYPE_CHECKING:
@@ -14,6 +13,14 @@ if TYPE_CHECKING:
     from torch.utils.data import DataLoader
 
 MOST_ENTRIES = 12  # findings that are printed. The rest would only scroll the first out of view.
+
+
+class Spread(NamedTuple):
+    """What a report's figure is drawn from."""
+
+    title: str
+    sizes: Mapping[int, tuple[int, ...]]  # by index: a (height, width), or one length
+    pictures: Mapping[int, Any]  # of some samples at fault: an array, an image or a path
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,9 +31,9 @@ class Report:
         findings: The faults, the most serious first.
         warnings: What may be intended, in the same form.
         checked: How many samples were read.
-        fix: A block to paste below `loader = ...`, which was tried on real samples. It is empty if
-            there is no fault, or if only you can fix one.
-        loop_changes: What your loop must change, since the fixed batch has another form.
+        fix: A block to paste below `loader = ...`, in plain PyTorch. It is empty if there is no
+            fault, or if one must be fixed in your own code.
+        loop_changes: What your loop must change if you paste it.
     """
 
     findings: list[Finding]
@@ -37,7 +44,7 @@ class Report:
     _spread: Spread | None = field(default=None, compare=False)
     fix: str = ""
     _blocks: tuple[render.Block, ...] = ()  # to show below the findings
-    _loader: Any = field(default=None, compare=False)
+    _names: Mapping[str, Any] | None = field(default=None, compare=False)  # that `fix` needs
     loop_changes: tuple[str, ...] = ()
 
     @property
@@ -51,10 +58,13 @@ class Report:
         return bool(self._stopped)
 
     def fixed_loader(self) -> "DataLoader[Any] | None":
-        """What `fix` builds, or None if there is no fix. Your own loader is left as it is."""
-        names = {"loader": self._loader}
+        """The loader that `fix` builds, if it builds one. Your own is left as it is."""
+        if not self.fix or self._names is None:
+            return None
+        names = dict(self._names)
         exec(self.fix, names)
-        return names["loader"] if self.fix else None
+        loader: DataLoader[Any] = names["loader"]
+        return loader
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, which `json.dumps` accepts."""
@@ -73,8 +83,8 @@ class Report:
         """Draw the spread of sizes, and the first few samples at fault."""
         from batchlab.diagnosis.report.plot import plot  # matplotlib is slow to import
 
-        few = [f for f in self.findings + self.warnings if not self._is_spread(f)]
-        odd = {i: f.cause for f in reversed(few) for i in f.indices if isinstance(i, int)}
+        entries = reversed(self.findings + self.warnings)
+        odd = {i: f.cause for f in entries for i in f.indices if isinstance(i, int)}
         return plot(self._spread, odd)
 
     def __repr__(self) -> str:
@@ -97,16 +107,9 @@ class Report:
         notes = {"More": more, **self._summary} if len(entries) > MOST_ENTRIES else self._summary
         return render.Page(verdict, entries[:MOST_ENTRIES], self._blocks, notes)
 
-    def _is_spread(self, finding: Finding) -> bool:
-        """Whether the samples differ all round, so that none of them is the odd one."""
-        is_shape = finding.cause in ("size", "short-edge", "orientation", "count", "length")
-        return is_shape and len(finding.indices) > max(self.checked / 2, render.MOST_SAMPLES)
-
     def _samples(self, finding: Finding) -> str:
         if len(finding.indices) == self.checked > 1:
             return f"all {self.checked:,}"
-        if self._is_spread(finding):
-            return f"most of them ({len(finding.indices):,} of {self.checked:,})"
         return render.list_samples(finding.indices, finding.files)
 
 

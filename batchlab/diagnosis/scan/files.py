@@ -8,16 +8,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
 from torch.overrides import TorchFunctionMode
 
-from batchlab.batching.headers import read_header
-from batchlab.fixes.fields import parts
+from batchlab.batching.headers import Header, read_header
+from batchlab.errors.shapes import Shape
 
 MOST_FILES = 8  # for each sample. A clip opens more, and its first few name it well enough.
+FIELDS_SEARCHED = 20  # for a file's name
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}\Z")
 _CODE = (".py", ".pyc", ".so")
 _watching = threading.local()
@@ -61,21 +64,32 @@ class TorchvisionReads(TorchFunctionMode):
 
 def named_in(sample: Any) -> list[str]:
     """The files that a sample names itself."""
-    values = list(parts(sample).values())[:20] if isinstance(sample, dict | tuple) else []
+    if not isinstance(sample, dict | tuple):
+        return []
+    values = islice(sample.values() if isinstance(sample, dict) else sample, FIELDS_SEARCHED)
     names = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
     return [name for name in names if isinstance(name, str) and _FILE_NAME.search(name)]
 
 
-def mode(file: str, load: bool = False) -> str:
-    """Its mode as an image, or "" if it is none, or if with `load` its pixels cannot be read."""
+def header_of(file: str) -> Header | None:
+    with suppress(Exception):
+        return read_header(file)
+    return None
+
+
+def is_broken_image(file: str) -> bool:
+    if Path(file).suffix.lower() not in Image.registered_extensions():
+        return False
     with suppress(Exception), Image.open(file) as image:
-        return image.copy().mode if load else image.mode
-    return ""
+        image.load()
+        return False
+    return True
 
 
-def is_rotated(file: str) -> bool:
-    """Whether it is a JPEG with an EXIF rotation. Parsing all headers would slow a scan."""
+def upright_size(file: str) -> Shape:
+    """For a JPEG with an EXIF rotation, and else (). Parsing all headers would slow a scan."""
     if file.lower().endswith((".jpg", ".jpeg", ".jfif")):
         with suppress(Exception), io.FileIO(file) as stream:
-            return b"Exif" in stream.read(2**13) and read_header(file).orientation > 1
-    return False
+            if b"Exif" in stream.read(2**13) and (header := read_header(file)).orientation > 1:
+                return header.upright_size
+    return ()

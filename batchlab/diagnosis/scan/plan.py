@@ -11,10 +11,10 @@ import torch
 from torch.utils import data
 
 from batchlab.batching.sampler import BucketBatchSampler
+from batchlab.diagnosis.scan.pickling import private_copy
 from batchlab.diagnosis.scan.reader import Job
 from batchlab.diagnosis.scan.source import BARE_BATCH, Batching, Source, length_of
 from batchlab.errors.text import describe
-from batchlab.fixes.loader import Skip, applied
 
 Batch = list[Any]  # indices
 
@@ -49,7 +49,7 @@ def make_plan(source: Source) -> Plan:
     jobs: list[Any] = []
     seen: set[str] = set()
     for number, batch in enumerate(first + later):
-        is_wanted = not source.collate.is_stock and len(jobs) < FEWEST_BATCHES
+        is_wanted = source.has_own_collate and len(jobs) < FEWEST_BATCHES
         if number < len(first) or is_wanted or not seen.issuperset(map(repr, batch)):
             is_short = source.batching is Batching.ANY and len(batch) < source.batch_size
             jobs.append(Job(batch, collate=not (is_short and source.drop_last)))
@@ -65,9 +65,7 @@ class _NoLength(Exception):
 
 
 def _undrawn(source: Source, seen: set[str]) -> list[Job]:
-    """Jobs for the samples that the sampler never yields, and that no fix skips."""
-    skips = (step for step in applied(source.loader) if isinstance(step, Skip))
-    seen = seen | {repr(index) for skip in skips for index in skip.indices}
+    """Jobs for the samples that the sampler never yields."""
     rest = [index for index in range(source.length or 0) if repr(index) not in seen]
     return [Job(batch, collate=False, is_drawn=False) for batch in _cut(rest, BARE_BATCH)]
 
@@ -79,7 +77,7 @@ def _cut(indices: Batch, size: int) -> list[Batch]:
 def _from_stock_sampler(source: Source) -> tuple[list[Batch], list[Batch]]:
     """One epoch that holds all that it may yield, and any more that are worth reading."""
     if isinstance(source.sampler, data.WeightedRandomSampler):
-        next(iter(source.sampler), None)  # which raises if it cannot draw with these weights
+        next(iter(private_copy(source.sampler)), None)  # it raises if the weights are unusable
     indices, size = _drawable(source), source.batch_size
     if source.batching is not Batching.ANY or not indices:
         return _cut(indices, size), []
@@ -87,7 +85,7 @@ def _from_stock_sampler(source: Source) -> tuple[list[Batch], list[Batch]]:
     # `default_collate` does not mind the order, but the user's function may.
     rng = random.Random(0)
     later: list[Any] = []
-    is_shuffled = source.shuffles and not source.collate.is_stock
+    is_shuffled = source.shuffles and source.has_own_collate
     first = _cut(rng.sample(indices, len(indices)) if is_shuffled else indices, size)
     # The last batch gets the size that it really has. Its samples are in full batches at times.
     if source.shuffles and len(first[-1]) != source.last_batch_size and len(first) > 1:
@@ -118,35 +116,27 @@ def _drawable(source: Source) -> Batch:
 
 def _from_own_sampler(source: Source) -> tuple[list[Batch], list[Batch]]:
     """The batches of its next epoch, and those of some later ones."""
-    ours = getattr(source.batch_sampler, "sampler", None)
-    if not isinstance(ours, BucketBatchSampler):
-        return _planned_epochs(source)
-    before = dict(vars(ours))  # set_epoch would stop it from moving on by itself
+    users = source.batch_sampler, source.sampler
     try:
-        ours.set_epoch(ours.epoch, start=0)
-        return _planned_epochs(source)
-    finally:
-        vars(ours).update(before)
-
-
-def _planned_epochs(source: Source) -> tuple[list[Batch], list[Batch]]:
-    samplers = {id(sampler): sampler for sampler in (source.batch_sampler, source.sampler)}
-    starts = [(s, getattr(s, "epoch", 0)) for s in samplers.values() if hasattr(s, "set_epoch")]
-    first, later = _one_epoch(source), []
-    if source.batching is Batching.PLANNED:
-        for ahead in range(1, EPOCHS_TRIED):
-            for sampler, epoch in starts:
-                sampler.set_epoch(epoch + ahead)
-            later += _one_epoch(source)
-        for sampler, epoch in starts:  # in case this is not a forked process
-            sampler.set_epoch(epoch)
+        batch_sampler, sampler = private_copy(users, but_for=source.dataset)
+    except Exception:  # the user's own is asked for no more than an epoch would ask
+        return _one_epoch(*users, source), []
+    if isinstance(ours := getattr(batch_sampler, "sampler", None), BucketBatchSampler):
+        ours.set_epoch(ours.epoch, start=0)  # it may have been resumed
+    samplers = {id(one): one for one in (batch_sampler, sampler) if hasattr(one, "set_epoch")}
+    starts = [(one, getattr(one, "epoch", 0)) for one in samplers.values()]
+    first, later = _one_epoch(batch_sampler, sampler, source), []
+    for ahead in range(1, EPOCHS_TRIED if source.batching is Batching.PLANNED else 1):
+        for one, epoch in starts:
+            one.set_epoch(epoch + ahead)
+        later += _one_epoch(batch_sampler, sampler, source)
     return first, later
 
 
-def _one_epoch(source: Source) -> list[Batch]:
-    sampler = source.sampler if source.batch_sampler is None else source.batch_sampler
-    batches = zip(sampler) if source.batch_sampler is None else sampler
-    most = min(length_of(sampler) or source.length or ENDLESS, max(source.length or 0, ENDLESS))
+def _one_epoch(batch_sampler: Any, sampler: Any, source: Source) -> list[Batch]:
+    batches = zip(sampler) if batch_sampler is None else batch_sampler
+    length = length_of(sampler if batch_sampler is None else batch_sampler)
+    most = min(length or source.length or ENDLESS, max(source.length or 0, ENDLESS))
     # One more is asked for, in case it raises at its very end.
     return [[_plain(index) for index in batch] for batch in islice(batches, most + 1)]
 

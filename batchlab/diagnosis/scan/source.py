@@ -1,19 +1,16 @@
 """A dataset, and how its loader would batch it."""
 
 import multiprocessing
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
-from typing import Any, Literal
+from typing import Any
 
 from torch.utils import data
 from torch.utils.data import BatchSampler, DataLoader, IterableDataset, default_collate
 
-from batchlab.batching.collate import FieldPath
-from batchlab.diagnosis.scan.pickling import spawn_error
-from batchlab.diagnosis.scan.pool import Pool
-from batchlab.diagnosis.scan.reader import Reader, StreamReader
-from batchlab.fixes.joins import FixedCollate
+from batchlab.diagnosis.scan.pickling import private_copy, spawn_error
+from batchlab.errors.text import describe
 
 BARE_BATCH = 4  # for a dataset that comes without a loader
 
@@ -26,22 +23,21 @@ class Batching(Enum):
 
 
 class Source:
-    """A dataset, the loader that it came in if any, and the roles that the user named."""
+    """A dataset, and the loader that it came in if any."""
 
-    def __init__(
-        self, dataset: Any, loader: DataLoader[Any] | None, roles: Mapping[FieldPath, str]
-    ) -> None:
-        self.dataset, self.roles = dataset, roles
-        self.length, self.is_stream = length_of(dataset), is_stream(dataset)
+    def __init__(self, dataset: Any, loader: DataLoader[Any] | None) -> None:
+        self.dataset, self.length = dataset, length_of(dataset)
+        self.is_stream = isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__")
+        self.given_loader = loader
         self.loader = getattr(loader, "base_dataloader", loader)  # accelerate wraps the real one
-        self.is_wrapped = self.loader is not loader
         self.workers: int = getattr(self.loader, "num_workers", 0)
+        self.collate: Any = getattr(self.loader, "collate_fn", default_collate)
+        self.has_own_collate = self.collate not in (default_collate, data.default_convert)
 
         self.batch_sampler: Any = getattr(self.loader, "batch_sampler", None)
         is_plain = type(self.batch_sampler) is BatchSampler
-        self.sampler: Any = getattr(
-            self.batch_sampler if is_plain else self.loader, "sampler", None
-        )
+        owner = self.batch_sampler if is_plain else self.loader
+        self.sampler: Any = getattr(owner, "sampler", None)
         size = BARE_BATCH if loader is None else getattr(self.batch_sampler, "batch_size", None)
         self.batch_size = int(size or 1)
         self.drop_last = getattr(self.batch_sampler, "drop_last", False) is True
@@ -54,16 +50,8 @@ class Source:
         else:
             self.batching = Batching.PLANNED
 
-        collate = getattr(self.loader, "collate_fn", default_collate)
-        if not isinstance(collate, FixedCollate):
-            collate = FixedCollate(collate, is_batched=self.batching is not Batching.NONE)
-        self.collate: FixedCollate = collate
-
-        self.spawn_errors: dict[Literal["dataset", "collate_fn"], str] = {}
-        if loader is not None and (error := spawn_error(dataset, bool(self.workers))):
-            self.spawn_errors["dataset"] = error
-        if loader is not None and (error := spawn_error(collate, bool(self.workers))):
-            self.spawn_errors["collate_fn"] = error
+        sent = {"dataset": dataset, "collate_fn": self.collate} if self.workers else {}
+        self.spawn_errors = {name: error for name in sent if (error := spawn_error(sent[name]))}
 
     @property
     def has_stock_sampler(self) -> bool:
@@ -92,22 +80,35 @@ class Source:
         method = context.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
         return bool(self.workers) and method != "fork"
 
-    def start(self) -> Pool:
-        """Start workers like the loader's own, unless they could not start."""
-        reader = (StreamReader if self.is_stream else Reader)(self.dataset, self.collate)
-        reader.worker_init_fn = getattr(self.loader, "worker_init_fn", None)
-        reader.batch_size, reader.drop_last = self.batch_size, self.drop_last
-        workers = 0 if self.spawns and self.spawn_errors else self.workers
-        timeout = getattr(self.loader, "timeout", 0)
-        self.pool = Pool(reader, workers, "spawn" if self.spawns else "fork", timeout)
-        return self.pool
-
-
-def is_stream(dataset: Any) -> bool:
-    return isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__")
+    def to_read(self, isolate: bool) -> Any:
+        """The dataset itself, or for a stream a copy, so that the user's is not used up."""
+        if not self.is_stream:
+            return self.dataset
+        refusal = (
+            f"diagnose might use up this {type(self.dataset).__name__}, since {{}}. Diagnose a "
+            "list of its samples, or open its files and start its generators inside __iter__"
+        )
+        if isolate:
+            try:
+                return private_copy(self.dataset)
+            except Exception as error:
+                reason = f"it cannot be copied ({describe(error)})"
+                hint = ". If every epoch starts it afresh, pass isolate=False"
+                raise ValueError(refusal.format(reason) + hint) from None
+        held = [self.dataset, *getattr(self.dataset, "__dict__", {}).values()]
+        if any(isinstance(thing, Iterator) for thing in held):
+            raise ValueError(refusal.format("it reads from an iterator or an open file"))
+        return self.dataset
 
 
 def length_of(thing: Any) -> int | None:
     with suppress(TypeError, NotImplementedError):
         return len(thing)
     return None
+
+
+def has_own_getitems(dataset: Any) -> bool:
+    """Whether samples that are loaded together may differ from those loaded alone."""
+    load = getattr(dataset, "__getitems__", None)
+    is_torchs = getattr(load, "__module__", "").startswith("torch.")  # a Subset passes the call on
+    return has_own_getitems(getattr(dataset, "dataset", None)) if is_torchs else bool(load)

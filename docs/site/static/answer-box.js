@@ -12,8 +12,8 @@ document.addEventListener("DOMContentLoaded", () => {
       const textContent = `Read: ${anchor.replaceAll("-", " ")}, in ${page}`;
       parts.push(make("p", { textContent: found.message }));
       parts.push(make("a", { href: `notebooks/${file}.html#${anchor}`, textContent }));
-      if (TABLE.code[found.lesson]) {
-        const code = TABLE.code[found.lesson];
+      if (found.code) {
+        const { code } = found;
         const button = make("button", { type: "button", textContent: "Copy the code" });
         button.addEventListener("click", async () => {
           await navigator.clipboard.writeText(code);

@@ -15,17 +15,18 @@ const explain = (() => {
       const label = (axis) => `axis ${axis}${names[axis] ? ` (the ${names[axis]})` : ""}`;
       where = `differ along ${differing(a, b).map(label).join(" and ")}`;
     }
-    let [likely, lesson] = TABLE.readings[key];
+    let [likely, lesson, snippet] = TABLE.readings[key];
     if (mayBeResults && place === "unknown" && a[0] >= TABLE.numbers.FEW) likely += ` ${TABLE.orShortBatch}`;
-    return [`${meaning} [${a.join(", ")}] and [${b.join(", ")}] ${where}. ${likely}`, lesson];
+    const message = `${meaning} [${a.join(", ")}] and [${b.join(", ")}] ${where}. ${likely}`;
+    return [message, lesson, codeForShapes(snippet, a, b)];
   }
 
   function withDetails(known, { message: text, place, lastFrame }) {
-    let { meaning: message, lesson } = known;
+    let { meaning: message, lesson, code } = known;
     const shapes = known.family === "stack-size" && text.match(new RegExp(TABLE.twoShapes));
     if (shapes) {
       const [a, b] = shapes.slice(1).map((shape) => (shape.match(/\d+/g) ?? []).map(Number));
-      if (!same(a, b)) [message, lesson] = compared(a, b, message, place);
+      if (!same(a, b)) [message, lesson, code] = compared(a, b, message, place);
     }
     for (const [wording, detail, section] of known.details) {
       const found = text.match(new RegExp(wording));
@@ -36,7 +37,7 @@ const explain = (() => {
       break;
     }
     if (known.says_where && lastFrame && place !== "collating") message += ` It was raised ${lastFrame}.`;
-    return { family: known.family, message, lesson };
+    return { family: known.family, message, lesson, code: code ?? codeForSection(lesson) };
   }
 
   return (pasted) => {

@@ -31,7 +31,7 @@ const readingOf = (() => {
     return first.includes(3) && first.every((n) => [1, 3, 4].includes(n)) ? 0 : null;
   }
 
-  // An error gives no dtype, so the rules that need one are left out.
+  // An error gives two shapes and no dtype, so the rules that need more are left out.
   function kindOf(shapes) {
     const along = sizesAlong(shapes), rank = along.length;
     if (rank === 1) return max(along[0]) <= FEW ? "objects" : "sequence";
@@ -81,7 +81,7 @@ const readingOf = (() => {
     const [fewer, more] = a.length < b.length ? [a, b] : [b, a];
     const isImage = fewer.length === 2 && min(fewer) >= SMALLEST_SIDE;
     const hasColours = more.length === 3 && ["photo", "picture"].includes(kindOf([more]));
-    return isImage && hasColours ? "grey" : "rank";
+    return isImage && hasColours ? "grayscale" : "rank";
   }
 
   function ofPictures(a, b, axes) {
@@ -109,6 +109,7 @@ const readingOf = (() => {
     }
     if (kind === "volume") return ["volume", differing.length === 1 ? named("depth") : []];
     if (kind === "audio") return ["stereo", []];
-    return [a.length === 2 && a[0] === 2 && b[0] === 2 ? "edges" : "length", []];
+    if (a.length === 2 && a[0] === 2 && b[0] === 2) return ["edges", []];
+    return [kind === "objects" ? "few" : "length", []];
   };
 })();

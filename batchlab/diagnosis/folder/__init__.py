@@ -1,0 +1,1 @@
+"""Diagnose a folder of images."""
