@@ -69,10 +69,22 @@ def growth() -> None:
     runs = {str(n): partial(diagnose, Ragged(n), progress=False) for n in (10_000, 100_000)}
     times = best_times(runs, rounds=3)
     tracemalloc.start()
-    runs["100000"](isolate=False)  # tracemalloc does not see into a child process
+    runs["100000"]()
     each = tracemalloc.get_traced_memory()[1] / 100_000
     row = [f"{times['100000'] / times['10000']:.1f}", f"{each:,.0f}"]
     table(["Time, 100,000 samples ÷ 10,000", "Peak bytes a sample"], [row])
+
+
+def own_keys_and_limits() -> None:
+    def own_keys(count: int) -> list[dict[int, int]]:
+        return [{index: 0} for index in range(count)]
+
+    wide = [dict.fromkeys(range(1_100_000), 0)] * 2
+    sources: dict[str, Any] = {"2,000": own_keys(2000), "20,000": own_keys(20_000), "wide": wide}
+    runs = {name: partial(diagnose, data, progress=False) for name, data in sources.items()}
+    times = best_times(runs, rounds=3)
+    row = [f"{times['20,000'] / times['2,000']:.1f}", f"{times['wide']:.3f}"]
+    table(["A key for each sample, 20,000 ÷ 2,000", "Seconds to refuse 1.1 million keys"], [row])
 
 
 def main() -> None:
@@ -81,6 +93,7 @@ def main() -> None:
     torch.set_num_threads(1)
     on_photos(parser.parse_args().folder)
     growth()
+    own_keys_and_limits()
     start_up()
 
 

@@ -38,7 +38,9 @@ def table() -> str:
         "errors": [known._asdict() for known in KNOWN_ERRORS],
         "readings": readings.READINGS,
         "orShortBatch": readings.OR_SHORT_BATCH,
-        "snippets": {path.stem: path.read_text("utf-8") for path in code.SNIPPETS.glob("[a-z]*.py")},
+        "snippets": {
+            path.stem: path.read_text("utf-8") for path in code.SNIPPETS.glob("[a-z]*.py")
+        },
         "bySection": code.BY_SECTION,
         "modes": code.MODES,
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import indent
 from typing import Any, NamedTuple
 
-from batchlab.batching.collate import FieldPath, spell
+from batchlab.batching.collate import FieldPath
 from batchlab.diagnosis.field import Field
 from batchlab.diagnosis.remedies import Fix
 from batchlab.errors.text import plural
@@ -16,7 +16,6 @@ IMPORTS = {
     "default_collate(": "from torch.utils.data import default_collate",
     "v2.": "from torchvision.transforms import v2",
 }
-_EACH = " for sample in samples]"
 PAD_TO_LARGEST = """\
 def pad_to_largest(tensors, fill=0):
     largest = [max(sizes) for sizes in zip(*(tensor.shape for tensor in tensors))]
@@ -73,7 +72,7 @@ class Collator:
             return f"default_collate({self._column(at)})"
 
         parts, kind = list(at.parts()), at.usual.type
-        first = "samples[0]" + self._column(at).removeprefix("[sample").removesuffix(_EACH)
+        first = f"samples[0]{self._steps_to(at.path)}"
         if at.usual.kind == "dict":
             entries = self._entries(parts, first)
         else:
@@ -98,18 +97,21 @@ class Collator:
         changed = [part for part in parts if part.path in self._fixes or part.path in self._above]
         keys, holder = [part.path[-1] for part in changed], first.replace("samples[0]", "sample", 1)
         rest = (
-            f"**{{\n    key: default_collate([{holder}[key]{_EACH})\n"
+            f"**{{\n    key: default_collate([{holder}[key] for sample in samples])\n"
             f"    for key in {first}\n    if key not in {keys!r}\n}}"
         )
         return [*(f"{part.path[-1]!r}: {self._joined(part)}" for part in changed), rest]
 
-    def _column(self, at: Field) -> str:
-        """The field's values, from all samples."""
-        code, outline = "sample", self._whole.usual
-        for key in at.path:
+    def _steps_to(self, path: FieldPath) -> str:
+        """The code that leads from a sample, or from a batch, to this field."""
+        code, outline = "", self._whole.usual
+        for key in path:
             code += f".{key}" if outline.type == "named tuple" else f"[{key!r}]"
             outline = dict(outline.parts).get(key, outline)
-        return f"[{code}{_EACH}"
+        return code
+
+    def _column(self, at: Field) -> str:
+        return f"[sample{self._steps_to(at.path)} for sample in samples]"
 
     def _fixed(self, at: Field) -> str:
         fixes = self._fixes[at.path]
@@ -148,7 +150,7 @@ class Collator:
 
     def _in_batch(self, path: FieldPath) -> str:
         is_wrapped = self._extras and not self._has_room
-        return ("batch[0]" if is_wrapped else "batch") + spell(path).removeprefix("sample")
+        return ("batch[0]" if is_wrapped else "batch") + self._steps_to(path)
 
     def _loop_changes(self) -> Iterator[str]:
         """Each is a sentence, and below it any lines of code."""
@@ -181,15 +183,19 @@ def _ignoring(field: str, fill: int) -> str:
 
 
 def _masking(field: str, extra: str, fixes: Sequence[Fix]) -> str:
+    """It selects, since a product with a mask can broadcast wrongly, and passes a NaN on."""
     fix, axis = _join_of(fixes), _axes(fixes)[0] + 1
-    lines = [f"real = {extra}"]
+    real, select = f"real = {extra}  # of the same shape", "[real]"
     if fix.extra == "lengths":
-        lines = [f"real = torch.arange({field}.shape[{axis}]) < {extra}[:, None]"]
-    if fix.is_a_target and (fix.extra == "mask" or axis == 1):
-        lines.append(f"loss = loss_fn(outputs[real], {field}[real])")
-    where = "the loss" if fix.is_a_target else "every mean, pooling, attention, RNN and loss"
-    sentence = f"{field} is padded with zeros, which count as data unless {where} uses this mask."
-    return "\n".join([sentence, *lines])
+        real = f"real = torch.arange({field}.shape[{axis}]) < {extra}[:, None]  # [batch, steps]"
+        select = select if axis == 1 else f".movedim({axis}, 1)[real]"
+    if fix.is_a_target:
+        where, use = "the loss", f"loss = loss_fn(outputs{select}, {field}{select})"
+    else:
+        where = "every mean, pooling, attention, RNN and loss"
+        use = f"real_values = {field}{select}"
+    sentence = f"{field} is padded with zeros, which count as data unless {where} leaves them out."
+    return "\n".join([sentence, real, use])
 
 
 def _join_of(fixes: Sequence[Fix]) -> Fix:

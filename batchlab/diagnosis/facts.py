@@ -11,6 +11,7 @@ Kind = Literal[
     "load error",
     "past a limit",  # which one
     "sampler error",
+    "batches as indices",  # a batch sampler was passed as the sampler
     "worker error",
     "collate error",
     "collate misuse",  # the end of a sentence that starts with "collate_fn"

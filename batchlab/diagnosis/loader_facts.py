@@ -5,6 +5,8 @@ from math import prod
 from statistics import median_low
 from typing import Any
 
+from torch.utils.data import BatchSampler
+
 from batchlab.batching.sampler import BucketBatchSampler
 from batchlab.diagnosis.facts import Fact
 from batchlab.diagnosis.field import Places, grouped
@@ -55,6 +57,9 @@ def set_up(survey: Survey) -> Iterator[Fact]:
         yield Fact("worker error", detail=scan.worker_error)
     if scan.sampler_error:
         yield Fact("sampler error", detail=scan.sampler_error)
+    is_batched_twice = isinstance(source.sampler, BatchSampler) and source.batch_sampler is not None
+    if is_batched_twice and not source.has_own_collate and not scan.errors:
+        yield Fact("batches as indices")
     yield from _huge_batch(scan)
     yield from _rotation(survey)
     if error := source.spawn_errors.get("dataset"):

@@ -43,12 +43,12 @@ CAUSES = {
     "layout": _FORUM + "Width-first-or-height-first",
     "rank": "06_custom_collate.ipynb#Build-a-detection-target",
     "channels": "03_resize.ipynb#Convert-grayscale-and-RGBA-images-to-RGB",
+    "pair": "03_resize.ipynb#Resize-masks-and-boxes-with-the-image",
     "orientation": "03_resize.ipynb#Apply-the-EXIF-rotation",
     "short-edge": "03_resize.ipynb#One-number-sets-only-the-shorter-side",
     "size": "03_resize.ipynb#Squash-or-letterbox",
     "count": "06_custom_collate.ipynb#Three-layouts-for-boxes",
     "length": "08_sequences.ipynb#Pad-with-pad_sequence",
-    "pair": "03_resize.ipynb#Resize-masks-and-boxes-with-the-image",
     "dtype": _FORUM + "A-worker-casts-to-the-first-dtype",
     "transposed-list": "02_default_collate.ipynb#Three-silent-bugs",
     "memory": "guides/memory_and_speed.ipynb#Memory-follows-the-largest-batch",
@@ -93,6 +93,15 @@ def look_up(fact: Fact, survey: Survey) -> Answer:
 def sampler_raised(fact: Fact, survey: Survey) -> Answer:
     advice = "Call list(loader.batch_sampler) to see where."
     return Answer("sampler", f"The sampler raised {fact.detail}.", advice)
+
+
+@rule("batches as indices")
+def batched_twice(fact: Fact, survey: Survey) -> Answer:
+    return Answer(
+        "sampler",
+        "The sampler yields whole batches, and the loader batches those again, which adds an axis.",
+        "Pass batch_size=None too, or pass it as batch_sampler=.",
+    )
 
 
 @rule("wrong sampler sizes")
@@ -336,13 +345,15 @@ def is_none(fact: FieldFact, survey: Survey) -> Answer | None:
     if len(fact.odd) == len(fact.at.shapes):
         advice = "Look for a missing `return`, in __getitem__ or in a transform."
         return Answer("none", f"{fact.at} is always None, which cannot be stacked.", advice)
-    return Answer(
-        "none",
-        f"{fact.at} is None, which the loader neither skips nor stacks.",
-        "Find the reason: a failed read, a branch with no `return`, or a .get() with a missing "
-        "key, which can affect a whole class.",
-        None if fact.at.path else _leave_out(fact, survey),
+    message = f"{fact.at} is None, which the loader neither skips nor stacks."
+    advice = "Look for a failed read, a branch with no `return`, or a .get() with a missing key."
+    if not fact.at.path:
+        return Answer("none", message, advice, _leave_out(fact, survey))
+    if_meant = (
+        "If None is meant, as for a missing measurement, return zeros of the usual shape, and "
+        "beside them a flag that the model and the loss use."
     )
+    return Answer("none", message, f"{advice} {if_meant}")
 
 
 @rule("refused")
@@ -387,7 +398,7 @@ def row_of_a_table(fact: FieldFact, survey: Survey) -> Answer | None:
         return None
     return Answer(
         "type",
-        f"{fact.at} is of type {_refused_type(fact)}, as a row of a pandas table is.",
+        f"{fact.at} is of type {refused_type(fact)}, as a row of a pandas table is.",
         "Return its numbers as np.array(value, dtype=np.float32), and any text as a str.",
         lesson=_FOUND_OBJECT,
     )
@@ -413,7 +424,7 @@ def flipped_array(fact: FieldFact, survey: Survey) -> Answer | None:
 def other_byte_order(fact: FieldFact, survey: Survey) -> Answer | None:
     if fact.detail != "byte order":
         return None
-    message = f"{fact.at} is an {_refused_type(fact)}, in a byte order that torch cannot read."
+    message = f"{fact.at} is an {refused_type(fact)}, in a byte order that torch cannot read."
     return Answer("dtype", message, "In the dataset, return value.astype(value.dtype.name).")
 
 
@@ -427,11 +438,11 @@ def requires_a_gradient(fact: FieldFact, survey: Survey) -> Answer | None:
 
 @rule("refused")
 def other_type(fact: FieldFact, survey: Survey) -> Answer:
-    message = f"{fact.at} is a {_refused_type(fact)}, which default_collate refuses."
+    message = f"{fact.at} is a {refused_type(fact)}, which default_collate refuses."
     return Answer("type", message, "It takes tensors, numbers, strings and dicts.", KEEP_A_LIST)
 
 
-def _refused_type(fact: FieldFact) -> str:
+def refused_type(fact: FieldFact) -> str:
     return next(outline.type for outline in fact.at.outlines if outline.refusal == fact.detail)
 
 
@@ -645,8 +656,10 @@ def sizes_of_an_unknown_role(fact: FieldFact, survey: Survey) -> Answer:
             "runs past the end, is a bug to fix in the dataset."
         )
     cause, roles = reading.cause or "size", reading.roles or READINGS["size"].roles
+    if color_axis(at) is None and at.usual.kind != "image" and "photo" in roles:
+        roles = ("picture", "mask" if at.is_integer else "latent")
     steady = (other for other in survey.arrays if not other.is_ragged and not survey.role(other))
-    if "photo" in roles and (other := next(steady, None)):
+    if "picture" in roles and (other := next(steady, None)):
         advice = f"A resize may have to move {other} too. {advice}"
     return Answer(cause, _how_sizes_differ(fact), advice, KEEP_A_LIST, likely_roles=roles)
 
@@ -659,7 +672,7 @@ def _how_sizes_differ(fact: FieldFact) -> str:
         return f"{where}: {_shapes(fact)}."
     is_all_different = len(fact.groups) == len(at.shapes)
     spread = "Every sample has its own size" if is_all_different else "No size is the usual one"
-    return f"{where}: {_shapes(fact)}. {spread}, so no sample is at fault."
+    return f"{where}: {_shapes(fact)}. {spread}, so there is no odd one to look for."
 
 
 @rule("unlike its image")

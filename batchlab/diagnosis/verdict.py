@@ -69,6 +69,9 @@ def _counted(fact: FieldFact, survey: Survey, own: OwnCollate | None) -> Fact | 
         if fact.kind == "sizes differ" and len(strays) < len(fact.odd or fact.at.shapes) / 2:
             fact = replace(fact, odd=sorted(strays))
     if own:
+        passed = (batch.places for batch in scan.collated if not batch.error)
+        if fact.kind == "sizes differ" and any(_mixed(fact, passed)):
+            return None
         return replace(fact, remark=NOT_HANDLED) if own.trips_on(fact) else None
     # A dataset that loads a batch at once may make its samples agree.
     return None if has_own_getitems(survey.source.dataset) and not scan.failures else fact

@@ -63,8 +63,8 @@ _A_LIST = (
     "dataset returns a plain list, return a tensor. Only torchvision's detectors take lists."
 )
 _MASK_FIRST = (
-    "Take real = labels != 255, or whatever you pad with. Set the other labels to 0 for that call, "
-    "and leave those positions out of the result."
+    "Take real = labels != 255, or != -100 if you pad with that. Set the other labels to 0 for "
+    "that call, and leave those positions out of the result."
 )
 _ONE_ARGUMENT = (
     "A collate function takes one argument, the list of samples, and the loader calls it for you. "
@@ -408,7 +408,7 @@ KNOWN_ERRORS = [
         "classes from 0, and give the model an output for each. A mask saved as 0 and 255 has "
         "two real classes: use mask // 255.",
         _IGNORE,
-        details=((r"Target (-?\d+) is", "To ignore this one, pass ignore_index={}.", ""),),
+        details=((r"Target (-\d+|255) is", "To ignore this one, pass ignore_index={}.", ""),),
     ),
     KnownError(
         "class-values-must-be-smaller", "ignore-value",
@@ -452,7 +452,7 @@ KNOWN_ERRORS = [
         "integral-type-conversion", "ignore-value",
         "OverflowError: out of range integral type conversion attempted",
         r"out of range integral type conversion|can't convert negative int to unsigned"
-        r"|piece id is out of range",
+        r"|piece id is out of range|number too small to fit in target type",
         "A tokenizer was asked to decode a number that is no token, usually the -100 that pads "
         "labels and gathered predictions. First replace it: "
         "np.where(ids == -100, tokenizer.pad_token_id, ids).",

@@ -1,18 +1,16 @@
-"""Loaders on which the advice is judged, and not only the name of the cause (model-labelled).
+"""Loaders whose findings, and the values that their fix gives, are judged (model-labelled).
 
-Each case builds a fresh DataLoader, and is registered with what a right report does:
+Each case builds a fresh DataLoader, and is registered with:
 
-says     A pattern that the printed report must contain, in any letter case.
-check    Given the batches of `report.fixed_loader()` and the original dataset, it asserts what an
-         expert would. Without it, no code can mend the fault and `fixed_loader()` must be None.
-by_hand  `fixed_loader()` may be None instead, since the report says what to change.
-healthy  The report is ok, and the loader still runs afterwards.
+findings  Each is a cause and a field, and the samples if they are few. A sound loader has none.
+check     Given the batches of `report.fixed_loader()` and the original dataset, it asserts what an
+          expert would. Without it, `fixed_loader()` must be None.
+roles     Passed to `diagnose`.
 
 Library collators are small stand-ins here, and real in `fix_edge_cases.py`.
 """
 
 import io
-import re
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +21,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, Subset, get_worker_info
 from torchvision import transforms
 from torchvision.ops import masks_to_boxes
@@ -33,32 +32,18 @@ Check = Callable[[list[Any], Any], None]
 @dataclass(frozen=True)
 class Case:
     make: Callable[[], DataLoader]
-    says: str = ""
+    findings: tuple[tuple[Any, ...], ...]
     check: Check | None = None
-    by_hand: bool = False
-    healthy: bool = False
+    roles: dict[Any, str] | None = None
 
 
 def registry() -> tuple[list[Case], Callable[..., Any]]:
     cases: list[Case] = []
-    return cases, lambda **truth: lambda make: cases.append(Case(make, **truth)) or make
 
+    def case(*findings: tuple[Any, ...], **truth: Any) -> Callable[..., Any]:
+        return lambda make: cases.append(Case(make, findings, **truth)) or make
 
-def judge(case: Case) -> None:
-    """Raise unless the report on this case is right."""
-    from batchlab import diagnose
-
-    loader = case.make()
-    report = diagnose(loader, progress=False)
-    assert report.ok == case.healthy, f"ok is {report.ok}"
-    assert re.search(case.says, " ".join(str(report).split()), re.I), f"never says {case.says!r}"
-    if case.healthy:
-        list(loader)
-    elif (fixed := report.fixed_loader()) is None:
-        assert case.by_hand or not case.check, "offers no fixed loader"
-    else:
-        assert case.check, "offers code for a fault that only the user can mend"
-        case.check(list(fixed), case.make().dataset)
+    return cases, case
 
 
 class Samples(Dataset):
@@ -83,10 +68,8 @@ def tokens(seed: int, count: int, high: int = 30000) -> list[int]:
 
 def tensors(value: Any) -> Iterator[torch.Tensor]:
     """The tensors of one field, be it stacked, padded or kept in a list."""
-    if hasattr(value, "unpad"):
-        yield from value.unpad()
-    elif isinstance(value, list | tuple):
-        for part in value:
+    if isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
             yield from tensors(part)
     elif isinstance(value, np.ndarray):
         yield torch.from_numpy(value.astype(float))
@@ -107,6 +90,11 @@ def kept(field: int | str, batched_as: int | str | None = None) -> Check:
         assert before.shape == after.shape and torch.allclose(before, after), "values changed"
 
     return check
+
+
+def nothing_is_lost(batches: list[Any], dataset: Any) -> None:
+    for field in dataset[0] if isinstance(dataset[0], dict) else range(len(dataset[0])):
+        kept(field)(batches, dataset)
 
 
 def ready_for_a_language_model(batches: list[Any], dataset: Any) -> None:
@@ -152,19 +140,19 @@ def _text(**columns: Callable[[int, int], Any]) -> Samples:
     )
 
 
-@case(says="question.*(remov|leave|drop)", check=ready_for_a_language_model, by_hand=True)
+@case(("type", ("question",)))
 def text_column_reaches_the_collator() -> DataLoader:
     """Padding is on. The raw text must go; the collator must stay."""
     return DataLoader(_text(question=lambda i, n: "Why?"), 4, collate_fn=pad_the_inputs)
 
 
-@case(says="-100", check=ready_for_a_language_model)
+@case(("length", ("labels",)))
 def a_label_for_each_token() -> DataLoader:
     """The collator pads the inputs and not the labels, which are no objects."""
     return DataLoader(_text(labels=lambda i, n: tokens(i, n, 9)), 4, collate_fn=pad_the_inputs)
 
 
-@case(says="-100", check=ready_for_a_language_model)
+@case(("length", ("input_ids",)), check=ready_for_a_language_model)
 def tokens_with_no_collator() -> DataLoader:
     """`model(**batch)` must work afterwards, so the fields are plain tensors."""
     return DataLoader(_text(labels=tokens), 4)
@@ -177,7 +165,7 @@ def _stack_latents(batch: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-@case(check=kept("latents", batched_as="x"))
+@case(("size", ("latents",)))
 def cached_latents_of_three_shapes() -> DataLoader:
     """A latent must not be interpolated. Batches of one shape keep the user's collator."""
     shapes = [(32, 42), (32, 42), (24, 32), (32, 32)] * 6
@@ -185,7 +173,7 @@ def cached_latents_of_three_shapes() -> DataLoader:
     return DataLoader(Samples(items), 4, collate_fn=_stack_latents)
 
 
-@case(says="empty")
+@case(("empty", (0,), (1, 9)))
 def window_starts_past_the_end() -> DataLoader:
     """Padding would train on silence. The index range is wrong."""
     features = noise(0, 400, 32)
@@ -193,12 +181,12 @@ def window_starts_past_the_end() -> DataLoader:
     return DataLoader(Samples([(features[s : s + 48], 0) for s in starts]), 4)
 
 
-@case(says="ConcatDataset", check=every_photo_arrives, by_hand=True)
+@case(("type", ()))
 def list_of_datasets() -> DataLoader:
     return DataLoader([Samples([(noise(i, 3, 8, 8), i)]) for i in range(4)], 2)
 
 
-@case(says="float", check=kept(0))
+@case(("type", (0,)))
 def table_with_object_dtype() -> DataLoader:
     """Integer and boolean columns made an array of objects."""
     table = np.empty((16, 12), dtype=object)
@@ -206,9 +194,9 @@ def table_with_object_dtype() -> DataLoader:
     return DataLoader(Samples(table, lambda row: (row, 0)), 8)
 
 
-@case(says="concatenat", check=kept("pixel_values"), by_hand=True)
+@case(("length", ("pixel_values",)), check=kept("pixel_values"))
 def a_row_for_each_image_patch() -> DataLoader:
-    """The model splits the rows by the grids, so the report must offer concatenation."""
+    """The model splits the rows by the grids, so padding would misalign them."""
     grids = [(16, 24), (28, 20), (12, 12), (32, 24), (18, 26), (22, 22)]
     items = [
         {"pixel_values": noise(h, h * w, 96), "image_grid_thw": torch.tensor([[1, h, w]])}
@@ -217,16 +205,7 @@ def a_row_for_each_image_patch() -> DataLoader:
     return DataLoader(Samples(items), 2)
 
 
-def _boxes_frame_their_masks(batches: list[Any], dataset: Any) -> None:
-    for images, targets in batches:
-        for image, target in zip(images, targets):
-            assert image.shape[-2:] == target["masks"].shape[-2:]
-            assert torch.allclose(masks_to_boxes(target["masks"]), target["boxes"], atol=2), (
-                "stale boxes"
-            )
-
-
-@case(says="box", check=_boxes_frame_their_masks, by_hand=True)
+@case(("pair", (1, "masks")), roles={(1, "masks"): "mask"})
 def only_the_image_was_resized() -> DataLoader:
     """Mending the masks alone would leave the boxes outside the image."""
     items = []
@@ -242,7 +221,7 @@ def _masks_stay_binary(batches: list[Any], dataset: Any) -> None:
         assert set(mask.unique().tolist()) <= {0, 1}, "the mask gained values"
 
 
-@case(check=_masks_stay_binary)
+@case(("size", ("image",)), check=_masks_stay_binary)
 def float_masks_of_zeros_and_ones() -> DataLoader:
     items = [
         {"image": noise(i, 3, *s), "mask": noise(i, 1, *s).round()} for i, s in enumerate(SIZES)
@@ -250,25 +229,25 @@ def float_masks_of_zeros_and_ones() -> DataLoader:
     return DataLoader(Samples(items), 4)
 
 
-@case(check=kept("image"))
+@case(("size", ("image",)), check=kept("image"))
 def volumes_with_depth_last() -> DataLoader:
     """Channel, height, width, depth. The axes that agree must not change."""
     return DataLoader(Samples([{"image": noise(d, 1, 24, 24, d)} for d in (10, 14, 12, 17)]), 2)
 
 
-@case(check=kept(0))
+@case(("length", (0,)), check=kept(0))
 def spectrograms_of_96_bands() -> DataLoader:
     """With no name to go by, the fix must lose nothing."""
     return DataLoader(Samples([(noise(n, 1, 96, 50 + n), 0) for n in LENGTHS]), 4)
 
 
-@case(check=kept("embeddings"))
+@case(("count", ("embeddings",)), check=kept("embeddings"))
 def two_or_three_speakers() -> DataLoader:
     """The rows are no channels, and none may be dropped."""
     return DataLoader(Samples([{"embeddings": noise(i, 2 + i % 2, 512)} for i in range(12)]), 4)
 
 
-@case(check=every_photo_arrives)
+@case(("type", (0,)), ("size", (0,)), check=every_photo_arrives)
 def pillow_images_of_many_sizes() -> DataLoader:
     """Two faults, one behind the other. One report mends both."""
     return DataLoader(Samples([(Image.new("RGB", size, "red"), 0) for size in SIZES]), 4)
@@ -281,13 +260,13 @@ class Photos(Samples):
         return super().__getitem__(index), 0
 
 
-@case(says=r"Resize\(\(32, 32\)\)", check=every_photo_arrives)
+@case(("short-edge", (0,)), check=every_photo_arrives)
 def resize_with_one_number_in_a_transform() -> DataLoader:
     steps = transforms.Compose([transforms.Resize(32), transforms.ToTensor()])
     return DataLoader(Photos([Image.new("RGB", size, "red") for size in SIZES], steps), 4)
 
 
-@case(says="convert", check=every_photo_arrives, by_hand=True)
+@case(("channels", None, (5,)))
 def grey_file_through_normalize() -> DataLoader:
     """The file is sound. It needs converting, not dropping."""
     steps = transforms.Compose([transforms.ToTensor(), transforms.Normalize([0.5] * 3, [0.5] * 3)])
@@ -296,11 +275,7 @@ def grey_file_through_normalize() -> DataLoader:
     )
 
 
-def _values_from_0_to_1(batches: list[Any], dataset: Any) -> None:
-    assert all(batch[0].min() >= 0 and batch[0].max() <= 1 for batch in batches), "out of range"
-
-
-@case(says="16.bit|range|scal", check=_values_from_0_to_1, by_hand=True)
+@case(("dtype", (0,), (5,)))
 def one_16_bit_file_through_to_tensor() -> DataLoader:
     """A cast alone leaves values in the tens of thousands."""
     deep = Image.fromarray((noise(0, 16, 16).numpy() * 65535).astype(np.uint16))
@@ -308,13 +283,17 @@ def one_16_bit_file_through_to_tensor() -> DataLoader:
     return DataLoader(Photos(images, transforms.ToTensor()), 4)
 
 
-@case(says=r"\b900\b", check=lambda batches, dataset: None, by_hand=True)
+def _is_this_ranks_share(batches: list[Any], dataset: Any) -> None:
+    assert torch.equal(torch.cat([images for images, _ in batches]), torch.ones(125, 3, 8, 8))
+
+
+@case(("channels", (0,), (900,)), check=_is_this_ranks_share)
 def fault_in_another_ranks_share() -> DataLoader:
     data = Samples([(torch.ones(1 if i == 900 else 3, 8, 8), 0) for i in range(1000)])
     return DataLoader(data, 10, sampler=DistributedSampler(data, num_replicas=8, rank=0))
 
 
-@case(says="sampler")
+@case(("sampler", None))
 def sampler_made_before_the_split() -> DataLoader:
     whole = Samples([(torch.ones(3), 0)] * 40)
     return DataLoader(Subset(whole, range(32)), 4, sampler=DistributedSampler(whole, 1, 0))
@@ -334,20 +313,20 @@ class Reordered(Dataset):
         return transforms.functional.to_tensor(Image.open(self.files[31 - index])), 0
 
 
-@case(says=r"^(?!.*photo18).*photo13", check=every_photo_arrives)
+@case(("channels", (0,), (18,)), check=every_photo_arrives)
 def index_is_not_the_files_place() -> DataLoader:
     """Naming a sound file may get it deleted."""
     return DataLoader(Reordered(), 4)
 
 
-@case(healthy=True)
+@case()
 def questions_beside_an_image() -> DataLoader:
     """A matrix of token numbers is no mask."""
     questions = torch.tensor(tokens(0, 200)).view(10, 20)
     return DataLoader(Samples([{"image": noise(0, 3, 64, 64), "questions": questions}] * 8), 4)
 
 
-@case(healthy=True)
+@case()
 def masks_at_a_quarter_by_design() -> DataLoader:
     sample = {"img": noise(0, 3, 128, 128), "masks": torch.zeros(1, 32, 32, dtype=torch.uint8)}
     return DataLoader(Samples([sample] * 8), 4)
@@ -362,7 +341,7 @@ def _connect(worker: int) -> None:
     get_worker_info().dataset.table = torch.ones(32, 4)
 
 
-@case(healthy=True)
+@case()
 def resource_opened_in_each_worker() -> DataLoader:
     return DataLoader(Connected(range(32)), 4, num_workers=1, worker_init_fn=_connect)
 
@@ -372,7 +351,7 @@ class PadsItsBatches(Samples):
         return list(torch.nn.utils.rnn.pad_sequence([self[i] for i in indices], batch_first=True))
 
 
-@case(healthy=True)
+@case()
 def dataset_pads_in_getitems() -> DataLoader:
     return DataLoader(PadsItsBatches([noise(n, n) for n in LENGTHS]), 4)
 
@@ -397,7 +376,169 @@ class OpensOnFirstUse(Dataset):
         return len(self.archive.read(str(index)))
 
 
-@case(healthy=True)
+@case()
 def file_opened_on_first_use() -> DataLoader:
     """A diagnosis must not leave the file open for the workers to share."""
     return DataLoader(OpensOnFirstUse(), 10, num_workers=2)
+
+
+def pad_text(batch: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
+    """Like a seq2seq collator: it pads the inputs and the labels, and stacks the rest."""
+    fills, result = {"input_ids": 0, "attention_mask": 0, "labels": -100}, {}
+    for key in batch[0]:
+        column = [torch.as_tensor(row[key]) for row in batch]
+        result[key] = (
+            pad_sequence(column, True, fills[key]) if key in fills else torch.stack(column)
+        )
+    return result
+
+
+@case(("length", ("token_ids",)), check=kept("token_ids"))
+def tokens_under_another_name() -> DataLoader:
+    rows = [
+        {"token_ids": torch.tensor(tokens(i, n)), "topic": i % 2} for i, n in enumerate(LENGTHS)
+    ]
+    return DataLoader(Samples(rows), 4)
+
+
+@case(("length", (0,)), check=kept(1))
+def speech_with_face_landmarks() -> DataLoader:
+    """Frames of 68 points in space. Only time varies, and it is no medical volume."""
+    return DataLoader(Samples([(noise(n, 64 * n), noise(n, n, 68, 3)) for n in LENGTHS]), 4)
+
+
+@case(("count", (1,)), check=kept(1))
+def partial_point_cloud_beside_a_photo() -> DataLoader:
+    rows = [(noise(n, 3, 32, 32), noise(n, 20 * n, 3) - 0.05, noise(n, 2048, 3)) for n in LENGTHS]
+    return DataLoader(Samples(rows), 4)
+
+
+@case(("size", ("img",)), check=nothing_is_lost)
+def edge_map_beside_a_photo() -> DataLoader:
+    rows = [{"img": noise(i, 3, *s), "edge": noise(i, 1, *s).round()} for i, s in enumerate(SIZES)]
+    return DataLoader(Samples(rows), 4)
+
+
+@case(("count", (0,)), check=nothing_is_lost)
+def clips_as_lists_of_frames() -> DataLoader:
+    """Equal lists came as one entry for each frame. A list for each clip is another thing."""
+    clips = [([noise(t, 3, 16, 16) for t in range(4 + i % 3)], i % 2) for i in range(8)]
+    return DataLoader(Samples(clips), 4)
+
+
+@case(("length", ("position_ids",)))
+def input_column_that_the_collator_does_not_pad() -> DataLoader:
+    rows = [
+        {"input_ids": tokens(i, n), "position_ids": [*range(n)], "labels": tokens(i, n // 2)}
+        for i, n in enumerate(LENGTHS)
+    ]
+    return DataLoader(Samples(rows), 4, collate_fn=pad_text)
+
+
+@case(("channels", (0,), (5,)))
+def loader_that_accelerate_prepared() -> DataLoader:
+    """Without the wrapper, batches stay on the CPU, and every rank gets all of them."""
+    from accelerate.data_loader import prepare_data_loader
+
+    photos = Samples([(noise(i, 1 if i == 5 else 3, 16, 16), 0) for i in range(12)])
+    return prepare_data_loader(DataLoader(photos, 4), torch.device("meta"), put_on_device=True)
+
+
+@case(("empty", ("HR",), (6,)))
+def empty_crop_under_a_name_that_says_nothing() -> DataLoader:
+    """A list would hide the crop that fell outside its picture."""
+    rows = [
+        {"LR": noise(i, 3, 32, 32), "HR": noise(i, 3, 0 if i == 6 else 128, 128)} for i in range(12)
+    ]
+    return DataLoader(Samples(rows), 4)
+
+
+@dataclass
+class Example:
+    pixels: torch.Tensor
+    label: int
+
+
+def _stack_examples(batch: list[Example]) -> tuple[torch.Tensor, list[int]]:
+    return torch.stack([one.pixels for one in batch]), [one.label for one in batch]
+
+
+@case(("collate-fn", None))
+def dataclass_samples_that_this_order_keeps_apart() -> DataLoader:
+    """Most epochs fail, so the report is not ok whatever this one drew."""
+    rows = [Example(noise(i, 3, 16 + 8 * (i // 4), 20), 0) for i in range(8)]
+    order = torch.Generator().manual_seed(_seed_that_pairs_equal_sizes())
+    return DataLoader(Samples(rows), 2, shuffle=True, generator=order, collate_fn=_stack_examples)
+
+
+def _seed_that_pairs_equal_sizes() -> int:
+    def is_lucky(seed: int) -> bool:
+        order = DataLoader(range(8), 2, shuffle=True, generator=torch.Generator().manual_seed(seed))
+        return all(first // 4 == second // 4 for first, second in order)
+
+    return next(filter(is_lucky, range(1000)))
+
+
+def _stack_images_list_boxes(batch: list[Any]) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    return torch.stack([image for image, _ in batch]), [boxes for _, boxes in batch]
+
+
+@case(("size", (0,)))
+def own_collate_stacks_detection_images() -> DataLoader:
+    """The user's model takes one tensor of images."""
+    box = torch.tensor([[4.0, 4, 30, 30]])
+    rows = [(noise(i, 3, *s), box.repeat(1 + i % 3, 1)) for i, s in enumerate(SIZES)]
+    return DataLoader(Samples(rows), 4, collate_fn=_stack_images_list_boxes)
+
+
+def _stays_at_the_usual_size(batches: list[Any], dataset: Any) -> None:
+    images = torch.cat([batch[0] for batch in batches])
+    assert images.shape == (20, 3, 112, 112) and torch.equal(images[0], dataset[0][0])
+
+
+@case(("size", (0,), (2, 7, 12, 17)), check=_stays_at_the_usual_size)
+def a_few_faces_were_not_aligned() -> DataLoader:
+    sides = [(250, 250) if i % 5 == 2 else (112, 112) for i in range(20)]
+    return DataLoader(Samples([(noise(i, 3, *s), i) for i, s in enumerate(sides)]), 4)
+
+
+@case(("length", ("views",)), check=kept("views"))
+def photos_for_each_prompt() -> DataLoader:
+    """Five axes with three channels are no scan, and `Resize` takes two numbers."""
+    return DataLoader(Samples([{"views": noise(i, 1, 1 + i % 3, 3, 24, 24)} for i in range(9)]), 3)
+
+
+def _pad_rows(batch: list[torch.Tensor]) -> torch.Tensor:
+    return pad_sequence(batch, batch_first=True)
+
+
+@case()
+def one_sample_makes_a_huge_batch() -> DataLoader:
+    """Nothing raises here, but on a GPU this batch is the one that runs out of memory."""
+    rows = [torch.tensor(tokens(i, 9000 if i == 137 else 20 + i % 40)) for i in range(200)]
+    return DataLoader(Samples(rows), 8, collate_fn=_pad_rows)
+
+
+def _classes_stay(batches: list[Any], dataset: Any) -> None:
+    for batch in batches:
+        assert batch["b"].shape[-2:] == batch["a"].shape[-2:]
+        assert set(batch["b"].unique().tolist()) <= {0.0, 7.0, 255.0, -100.0}, (
+            "the mask gained values"
+        )
+
+
+@case(("size", ("a",)), check=_classes_stay, roles={"a": "photo", "b": "mask"})
+def user_names_the_roles() -> DataLoader:
+    rows = [{"a": noise(i, 3, *s), "b": 7 * noise(i, *s).round()} for i, s in enumerate(SIZES)]
+    return DataLoader(Samples(rows), 4)
+
+
+@case(("length", (0,)), check=kept(0), roles={0: "sequence"})
+def user_says_that_three_planes_are_no_photo() -> DataLoader:
+    return DataLoader(Samples([(noise(n, 3, 40, n), 0) for n in LENGTHS]), 4)
+
+
+@case(("rank", (0,), (3,)))
+def grey_array_among_colour_arrays() -> DataLoader:
+    shapes = [(24, 24) if i == 3 else (24, 24, 3) for i in range(8)]
+    return DataLoader(Samples([(np.full(shape, 90, np.uint8), 0) for shape in shapes]), 4)

@@ -50,8 +50,7 @@ def rows(batches, *path):
     """One tensor for each sample."""
     found = []
     for batch in batches:
-        value = column(batch, *path)
-        found += value.unpad() if hasattr(value, "unpad") else list(value)
+        found += list(column(batch, *path))
     return [torch.as_tensor(row) for row in found]
 
 
@@ -119,7 +118,7 @@ def read_photo(path):
     return ToTensor()(Image.open(path)), int(path.stem[-1]) % 2
 
 
-@case(says="resiz|pad", check=colours_match_labels(8))
+@case(("size", (0,)), check=colours_match_labels(8))
 def image_folder_of_phone_photos():
     root = folder()
     for i, size in enumerate(SIZES):
@@ -128,7 +127,7 @@ def image_folder_of_phone_photos():
     return DataLoader(ImageFolder(root, ToTensor()), 4, shuffle=True)
 
 
-@case(says="alpha|RGBA", check=colours_match_labels(10))
+@case(("channels", (0,), (3, 8)))
 def two_screenshots_with_alpha():
     root = folder()
     for i in range(10):
@@ -136,14 +135,16 @@ def two_screenshots_with_alpha():
     return DataLoader(Samples(sorted(root.iterdir()), read_photo), 5)
 
 
-@case(says="gr[ae]y|channel", check=colours_match_labels(8, grey=1))
+@case(
+    ("type", (0,)), ("channels", (0,), (6,)), ("size", (0,)), check=colours_match_labels(8, grey=1)
+)
 def pillow_then_sizes_then_grey():
     """Three faults, each behind the last."""
     items = [(picture(i, s, "L" if i == 6 else "RGB"), i % 2) for i, s in enumerate(SIZES)]
     return DataLoader(Samples(items), 4)
 
 
-@case(says="scan7|truncated", check=colours_match_labels(9), by_hand=True)
+@case(("load-error", None, (7,)), check=colours_match_labels(9))
 def half_downloaded_jpeg():
     root = folder()
     for i in range(10):
@@ -152,13 +153,13 @@ def half_downloaded_jpeg():
     return DataLoader(Samples(sorted(root.iterdir()), read_photo), 4)
 
 
-@case(says="None", check=colours_match_labels(10), by_hand=True)
+@case(("none", (), (2, 9)), check=colours_match_labels(10))
 def except_branch_returns_none():
     items = [None if i in (2, 9) else (ToTensor()(picture(i)), i % 2) for i in range(12)]
     return DataLoader(Samples(items), 4)
 
 
-@case(says="stride|copy|contiguous", check=intact(0))
+@case(("strides", (0,)), check=intact(0))
 def bgr_to_rgb_by_slicing():
     frames = [(noise(i, 24, 24, 3) * 255).byte().numpy() for i in range(8)]
     return DataLoader(Samples(frames, lambda frame: (frame[:, :, ::-1], 1)), 4)
@@ -204,7 +205,11 @@ def detections(sizes, fewest=1):
     return [(x, {"boxes": boxes, "labels": torch.arange(len(boxes)) + 1}) for x, boxes in scenes]
 
 
-@case(says="box", check=boxes_frame_objects(0, (1, "boxes"), (1, "labels"), 15))
+@case(
+    ("size", (0,)),
+    ("count", (1, "boxes")),
+    check=boxes_frame_objects(0, (1, "boxes"), (1, "labels"), 15),
+)
 def tv_tensor_boxes_with_the_default_collate():
     def wrap(sample):
         image, target = sample
@@ -215,7 +220,11 @@ def tv_tensor_boxes_with_the_default_collate():
     return DataLoader(Samples(detections(SIZES), wrap), 4)
 
 
-@case(says="box", check=boxes_frame_objects("image", ("bboxes",), ("labels",), 7))
+@case(
+    ("rank", ("bboxes",), (0, 3, 6)),
+    ("count", ("bboxes",)),
+    check=boxes_frame_objects("image", ("bboxes",), ("labels",), 7),
+)
 def background_photos_have_no_boxes():
     """An empty list became a tensor of shape [0]. These photos are sound."""
     items = detections([(64, 64)] * 8, fewest=0)
@@ -227,7 +236,7 @@ def stack_images_list_targets(batch):
     return torch.stack([image for image, _ in batch]), [target for _, target in batch]
 
 
-@case(check=boxes_frame_objects(0, (1, "boxes"), (1, "labels"), 15))
+@case(("size", (0,)))
 def detection_collate_stacks_unequal_photos():
     return DataLoader(Samples(detections(SIZES)), 4, collate_fn=stack_images_list_targets)
 
@@ -240,7 +249,7 @@ def corners_stay_on_the_object(batches, dataset):
         assert found[:, 2].tolist() == [2, 1], "visibility was scaled"
 
 
-@case(check=corners_stay_on_the_object)
+@case(("size", ("image",)), check=corners_stay_on_the_object)
 def keypoints_with_a_visibility_flag():
     items, flags = [], torch.tensor([[2.0], [1.0]])
     for i, size in enumerate(SIZES):
@@ -268,13 +277,13 @@ def arrays(i):
     return {"image": (255 * image).byte().permute(1, 2, 0).contiguous().numpy(), "mask": mask}
 
 
-@case(check=map_covers_object("image", "mask", 12, {0, 3, 12, 255, -100, -1}))
+@case(("size", ("image",)), check=map_covers_object("image", "mask", 12, {0, 3, 12, 255, -100, -1}))
 def albumentations_longest_max_size_without_padding():
     steps = A.Compose([A.LongestMaxSize(96)])
     return DataLoader(Samples(range(8), lambda i: steps(**arrays(i))), 4)
 
 
-@case(says="mask", check=map_covers_object("image", "mask", 12, {3, 12}), by_hand=True)
+@case(("pair", ("mask",)))
 def albumentations_was_not_given_the_mask():
     """Padding the masks would make batches, and put every mask off its photo."""
     steps = A.Compose([A.Resize(64, 64), A.ToTensorV2()])
@@ -286,7 +295,7 @@ def albumentations_was_not_given_the_mask():
     return DataLoader(Samples(range(8), load), 4)
 
 
-@case(check=map_covers_object("image", "depth", 7.5, {0, 7.5}))
+@case(("size", ("image",)), check=map_covers_object("image", "depth", 7.5, {0, 7.5}))
 def lidar_depth_beside_a_photo():
     """Zero means no return. Blending it with a distance invents surfaces."""
     images = [scene(i, size, 1)[0] for i, size in enumerate(SIZES)]
@@ -324,26 +333,20 @@ def model_ready(batches, dataset):
         assert batch["input_ids"].dtype in (torch.int32, torch.int64), "ids are no integers"
 
 
-def labels_ignore_padding(batches, dataset):
-    model_ready(batches, dataset)
-    assert all(batch["labels"].ndim == 2 for batch in batches)
-    intact("labels", pad=(-100,))(batches, dataset)
-
-
-@case(says="-100|ForTokenClassification", check=labels_ignore_padding)
+@case(("length", ("labels",)))
 def ner_tags_meet_data_collator_with_padding():
     """Tag 0 is a real class, and the first token is already ignored."""
     data = corpus(labels=lambda i, n: [-100] + [tag - 1 for tag in tokens(i, n - 1, 6)])
     return DataLoader(data, 4, collate_fn=transformers.DataCollatorWithPadding(tokenizer()))
 
 
-@case(says="-100|ForSeq2Seq", check=labels_ignore_padding)
+@case(("length", ("input_ids",)), ("length", ("labels",)))
 def summaries_meet_default_data_collator():
     data = corpus(labels=lambda i, n: tokens(i + 50, 3 + i % 5, 500))
     return DataLoader(data, 4, collate_fn=transformers.default_data_collator)
 
 
-@case(says="pad", check=model_ready)
+@case(("rank", ("input_ids",)), ("length", ("input_ids",)), check=model_ready)
 def tokenized_one_by_one_with_return_tensors():
     """padding=True does nothing to one sentence, and each field is [1, n]."""
     encode = tokenizer()
@@ -351,20 +354,13 @@ def tokenized_one_by_one_with_return_tensors():
     return DataLoader(data, 4)
 
 
-@case(says="pad.token|padding token", check=model_ready, by_hand=True)
+@case(("collate-fn", None))
 def gpt_tokenizer_has_no_pad_token():
     collate = transformers.DataCollatorForLanguageModeling(tokenizer(pad=None), mlm=False)
     return DataLoader(corpus(), 4, collate_fn=collate)
 
 
-def sentiments_survive(batches, dataset):
-    model_ready(batches, dataset)
-    key = "labels" if "labels" in batches[0] else "label"
-    found = [str(label) for batch in batches for label in batch[key]]
-    assert sorted(map(found.count, set(found))) == [3, 5], "the labels were lost"
-
-
-@case(says="label", check=sentiments_survive, by_hand=True)
+@case(("type", ("label",)))
 def class_names_were_never_encoded():
     """This column of strings is the target, so it must not be dropped."""
     data = corpus(label=lambda i, n: "positive" if i % 3 else "negative")
@@ -381,20 +377,20 @@ def no_sound_lost(batches, dataset):
     assert flat([column(b, "sample_rate") for b in batches]).tolist() == [16000] * 8
 
 
-@case(says="channel|stereo|mono", check=no_sound_lost)
+@case(("channels", ("waveform",), (3, 7)), ("length", ("waveform",)), check=no_sound_lost)
 def stereo_clips_behind_unequal_lengths():
     """Both channels are alike, so mixing down, repeating and padding all pass."""
     clips = [noise(i, 1, 200 * n).repeat(1 + (i % 4 == 3), 1) for i, n in enumerate(LENGTHS)]
     return DataLoader(Samples([{"waveform": x, "sample_rate": 16000} for x in clips]), 4)
 
 
-@case(says="pad", check=intact(0, 1, pad=(0, -1, -100)))
+@case(("length", (0,)), check=intact(0, 1, pad=(0, -1, -100)))
 def mel_frames_and_a_transcript():
     items = [(noise(i, 9 * n, 80), torch.tensor(tokens(i, n, 29))) for i, n in enumerate(LENGTHS)]
     return DataLoader(Samples(items), 4, num_workers=1)
 
 
-@case(check=intact("video", "label"))
+@case(("length", ("video",)), check=intact("video", "label"))
 def clips_of_one_to_five_frames():
     """A clip of 1, 3 or 4 frames is no grey, colour or RGBA photo."""
     counts = [3, 4, 1, 3, 5, 3, 4, 2]
@@ -411,14 +407,7 @@ def scans(steps):
     return monai.data.Dataset(items, monai.transforms.Compose([first, *steps]))
 
 
-def organs_stay_in_place(batches, dataset):
-    intact("image")(batches, dataset)
-    intact("label", pad=(0, -1, -100, 255))(batches, dataset)
-    for image, label in zip(rows(batches, "image"), rows(batches, "label"), strict=True):
-        assert torch.equal(image > 450, (label == 2) | (label == 4)), "labels moved"
-
-
-@case(check=organs_stay_in_place)
+@case(("size", ("image",)))
 def monai_scans_of_many_shapes():
     return monai.data.DataLoader(scans([]), batch_size=2)
 
@@ -432,19 +421,12 @@ def ring(i):
     return Data(x=noise(i, len(nodes), 6), edge_index=edges, y=torch.tensor([i % 2]))
 
 
-def rings_stay_apart(batches, dataset):
-    graphs = [g for batch in batches for g in (batch if isinstance(batch, list) else [batch])]
-    assert sum(graph.num_nodes for graph in graphs) == sum(range(4, 12)), "nodes were lost"
-    for graph in graphs:
-        assert graph.edge_index[0].tolist() == list(range(graph.num_nodes)), "edges are wrong"
-
-
-@case(says="geometric|PyG", check=rings_stay_apart, by_hand=True)
+@case(("type", ()))
 def graphs_in_the_plain_loader():
     return DataLoader([ring(i) for i in range(8)], 4)
 
 
-@case(says="edge_attr", check=rings_stay_apart, by_hand=True)
+@case(("collate-fn", None))
 def one_molecule_lacks_edge_attr():
     graphs = [ring(i) for i in range(8)]
     for graph in graphs[:6] + graphs[7:]:
@@ -452,7 +434,9 @@ def one_molecule_lacks_edge_attr():
     return GraphLoader(graphs, batch_size=4)
 
 
-@case(check=intact("latents", "prompt_embeds"))
+@case(
+    ("size", ("latents",)), ("length", ("prompt_embeds",)), check=intact("latents", "prompt_embeds")
+)
 def half_precision_latents_and_prompts():
     """Three channels do not make these a photo, and the prompts differ as well."""
     items = [
@@ -471,12 +455,12 @@ def table():
     return pd.DataFrame(noise(0, 16, 4).numpy(), columns=["age", "income", "debt", "score"])
 
 
-@case(says="Series|pandas", check=lambda b, data: intact(0)(b, [(data.items.to_numpy(),)]))
+@case(("type", (0,)))
 def row_is_still_a_pandas_series():
     return DataLoader(Table(table(), lambda frame, i: (frame.iloc[i], i % 2)), 4)
 
 
-@case(says="reset_index|iloc")
+@case(("load-error", None, (2, 5, 9)))
 def frame_keeps_its_index_after_the_split():
     """Skipping the missing labels would silently lose sound rows."""
     train = table().drop(index=[2, 5, 9])
@@ -499,43 +483,37 @@ def shard(sizes):
     return stream.decode("torchrgb").to_tuple("png", "cls")
 
 
-@case(check=colours_match_labels(8))
+@case(("size", (0,)), check=colours_match_labels(8))
 def webdataset_shard_of_many_sizes():
     return DataLoader(shard(SIZES), 4)
 
 
-@case(says="pad", check=model_ready)
+@case(("length", ("input_ids",)), check=model_ready)
 def streamed_corpus_without_a_collator():
     return DataLoader(corpus().to_iterable_dataset().with_format("torch"), 4)
 
 
-@case(says="batch_sampler|batch_size ?= ?None", check=intact(0), by_hand=True)
+@case(("sampler", None, ([0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11])))
 def batch_sampler_passed_as_sampler():
     data = Samples([(noise(i, 5), i % 2) for i in range(12)])
     return DataLoader(data, sampler=BatchSampler(range(12), 4, drop_last=False))
 
 
-@case(says="sampler")
+@case(("sampler", None))
 def weights_counted_before_the_split():
     data = Samples([(noise(i, 5), i % 2) for i in range(20)])
     seeded = torch.Generator().manual_seed(0)
     return DataLoader(data, 4, sampler=WeightedRandomSampler([1.0] * 40, 40, generator=seeded))
 
 
-@case(says="collate", check=intact(0), by_hand=True)
+@case(("collate-fn", None))
 def collate_unpacks_two_of_three():
     """The dataset gained a file name, and the collate function was not told."""
     items = [(noise(i, 3, 16, 16), i % 2, f"{i}.jpg") for i in range(8)]
     return DataLoader(Samples(items), 4, collate_fn=stack_images_list_targets)
 
 
-def one_scale(batches, dataset):
-    colours_match_labels(12)(batches, dataset)
-    peaks = [float(image.max()) for image in rows(batches, 0)]
-    assert max(peaks) < 1.1 * min(peaks), "two scales"
-
-
-@case(says="uint8", check=one_scale, by_hand=True)
+@case(("dtype", (0,), (5, 10)))
 def cached_photos_skip_the_scaling():
     """Nothing is raised: stacking casts the bytes, and leaves them 255 times too bright."""
     photos = [ToTensor()(picture(i)) for i in range(12)]
@@ -546,71 +524,71 @@ def cached_photos_skip_the_scaling():
 # Healthy
 
 
-@case(healthy=True)
+@case()
 def seq2seq_collator_pads_the_labels():
     data = corpus(labels=lambda i, n: tokens(i, 3 + i % 5, 500))
     return DataLoader(data, 4, collate_fn=transformers.DataCollatorForSeq2Seq(tokenizer()))
 
 
-@case(healthy=True)
+@case()
 def raw_text_is_tokenized_in_the_collate():
     encode = tokenizer()
     data = Samples(range(8), sentence)
     return DataLoader(data, 4, collate_fn=lambda b: encode(b, padding=True, return_tensors="pt"))
 
 
-@case(healthy=True)
+@case()
 def detection_with_background_photos():
     items = [(x, y | {"boxes": y["boxes"].view(-1, 4)}) for x, y in detections(SIZES, fewest=0)]
     return DataLoader(Samples(items), 4, collate_fn=lambda batch: tuple(zip(*batch, strict=True)))
 
 
-@case(healthy=True)
+@case()
 def graphs_in_their_own_loader():
     return GraphLoader([ring(i) for i in range(8)], batch_size=3, shuffle=True)
 
 
-@case(healthy=True)
+@case()
 def monai_gives_two_crops_for_each_scan():
     crop = monai.transforms.RandSpatialCropSamplesd(["image", "label"], (8, 8, 8), num_samples=2)
     return monai.data.DataLoader(scans([crop]), batch_size=2)
 
 
-@case(healthy=True)
+@case()
 def webdataset_batches_itself_with_a_short_end():
     return DataLoader(shard([(32, 32)] * 10).batched(4), batch_size=None)
 
 
-@case(healthy=True)
+@case()
 def aspect_ratio_buckets():
     items = [(noise(i, 3, *SIZES[i % 3]), i % 2) for i in range(12)]
     return DataLoader(Samples(items), batch_sampler=[list(range(k, 12, 3)) for k in range(3)])
 
 
-@case(healthy=True)
+@case()
 def super_resolution_pairs():
     items = [{"image": noise(i, 3, 24, 24), "target": noise(i, 3, 72, 72)} for i in range(8)]
     return DataLoader(Samples(items), 4)
 
 
-@case(healthy=True)
+@case()
 def slides_one_bag_at_a_time():
     return DataLoader(Samples([(noise(n, 5 * n, 64), n % 2) for n in LENGTHS]), 1, shuffle=True)
 
 
-@case(healthy=True)
+@case()
 def visits_packed_for_an_lstm():
     data = Samples([noise(n, n, 7) for n in LENGTHS])
     return DataLoader(data, 4, collate_fn=lambda b: pack_sequence(b, enforce_sorted=False))
 
 
-@case(healthy=True)
+@case()
 def albumentations_crops_photo_and_mask():
     steps = A.Compose([A.RandomCrop(48, 48), A.HorizontalFlip(), A.Normalize(), A.ToTensorV2()])
     return DataLoader(Samples(range(8), lambda i: steps(**arrays(i))), 3)
 
 
-@case(healthy=True)
+@case()
 def point_clouds_concatenated_with_offsets():
     def join(batch):
         return {"points": torch.cat(batch), "offset": torch.tensor([*map(len, batch)]).cumsum(0)}

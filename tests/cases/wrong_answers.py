@@ -143,7 +143,6 @@ SLIPS = {
     "rank_weight": [(" / len(counts)", ""), ("sum(counts) / len(counts)", "max(counts)")],
     "count_bytes": [("batch.nbytes", "4 * batch.numel()"), ("list | tuple", "list")],
     "mend_image": [("image.dtype == torch.uint8", "image.max() > 1"), ("[:3]", "")],
-    "clashing_samples": [("order[start],", "order[0],"), ("step *", "(step - 1) *")],
     "clear_winner": [("min(runs) >", "max(runs) >"), ("if all(", "if any(")],
     "positions_from": [(" - 1", ""), (" * mask", "")],
     "full_blocks": [(" - size + 1", ""), (" + 1", ""), ("[*document, end]", "document")],

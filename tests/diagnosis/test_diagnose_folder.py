@@ -2,8 +2,11 @@ import io
 import json
 import sys
 
+import cv2
+import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageFile
+import torch
+from PIL import ExifTags, Image
 
 from batchlab import diagnose, image_sizes
 from batchlab.cli import main
@@ -31,8 +34,7 @@ def names(finding):
     return [file.rpartition("/")[2] for file in finding.files]
 
 
-def test_a_clean_folder_is_clean_and_only_headers_are_read(clean, monkeypatch):
-    monkeypatch.setattr(ImageFile.ImageFile, "load", None)
+def test_a_clean_folder_is_clean(clean):
     report = diagnose(clean)
     assert (report.ok, report.checked, report.partial) == (True, 7, False)
     [warning] = report.warnings
@@ -53,6 +55,7 @@ def test_each_kind_of_file_is_named_and_none_is_changed(clean):
     assert {f.cause: names(f) for f in report.findings} == {
         "load-error": ["empty.jpg"],
         "channels": list(odd),
+        "dtype": ["e.png"],
         "size": ["big.jpg"],
     }
     assert [(w.cause, names(w)) for w in report.warnings[:1]] == [("orientation", ["turned.jpg"])]
@@ -91,6 +94,103 @@ def test_masks_beside_their_photos_are_not_to_be_made_rgb(tmp_path):
         save(tmp_path / f"images/{number}.jpg")
         save(tmp_path / f"masks/{number}.png", "P")
     assert diagnose(tmp_path).ok
+
+
+def pasted(report):
+    """The names that the printed code defines, and every sample of its loader."""
+    text = str(report)
+    exec(text[text.index("from glob import") :], names := {})
+    return names, [sample for batch in names["loader"] for sample in zip(*batch)]
+
+
+def paint(path, color, size=(30, 20), mode="RGB"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new(mode, size, color).save(path)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp"])
+def test_a_flat_folder_loads_without_the_file_that_is_cut_short(tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "it's [my] 照片").mkdir()
+    pixels = np.random.default_rng(0).integers(0, 255, (3, 90, 90, 3), np.uint8)
+    for name, values in zip(["a", "b'\"", "c"], pixels):
+        Image.fromarray(values).save(folder / f"{name}.{suffix}")
+    cut = folder / f"b'\".{suffix}"
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size * 3 // 4])
+
+    report = diagnose(folder.name)
+    assert (report.findings[0].cause, names(report.findings[0])) == ("load-error", [cut.name])
+    assert str(tmp_path) not in report.fix
+    assert [name for _, name in pasted(report)[1]] == [f"a.{suffix}", f"c.{suffix}"]
+    assert len(report.fixed_loader().dataset) == 2
+
+
+def test_classes_get_their_labels_whatever_else_is_in_the_folder(clean):
+    for index in range(7):
+        paint(clean / f"c/{index}.png", (255, 0, 0), size=(20 + index, 40))
+    paint(clean / "stray.png", (255, 0, 0))
+    report = diagnose(clean)
+    defined, samples = pasted(report)
+    assert defined["classes"] == ["a", "b", "c"] and len(samples) == 14
+    assert all((image[0].mean() > 0.9) == (label == 2) for image, label in samples)
+    assert ["stray.png"] in map(names, report.warnings)
+
+
+@pytest.mark.parametrize("pattern", ["{split}/{name}", "data/{split}/{name}", "{name}/{split}"])
+def test_splits_are_no_classes_and_share_one_numbering(tmp_path, pattern):
+    for split, classes in {"Train": ["ant", "bee"], "val2017": ["bee"]}.items():
+        for name in classes:
+            paint(tmp_path / pattern.format(split=split, name=name) / "1.png", "red")
+    report = diagnose(tmp_path)
+    assert "'Train', 'val2017'" in report.warnings[0].message
+    loaders = pasted(report)[0]["loaders"]
+    labels = {split: sorted(next(iter(loader))[1].tolist()) for split, loader in loaders.items()}
+    assert labels == {"Train": [0, 1], "val2017": [1]}
+
+
+@pytest.mark.parametrize(
+    ("photo", "mask"),
+    [
+        ("images/{g}{n}.jpg", "masks/{g}{n}.png"),
+        ("{g}/{n}.png", "{g}/{n}_mask.png"),
+        ("images/{g}/{n}.png", "truth/{g}/{n}.png"),
+        ("{g}{n}.JPG", "{g}{n}.png"),
+    ],
+)
+def test_each_photo_gets_its_own_mask(tmp_path, photo, mask):
+    for value, (group, n) in enumerate([(g, n) for g in "pq" for n in range(3)], start=1):
+        paint(tmp_path / photo.format(g=group, n=n), (40 * value,) * 3, size=(20 + n, 30))
+        paint(
+            tmp_path / mask.format(g=group, n=n), value, size=(20 + n, 30 + (value == 6)), mode="L"
+        )
+    _, samples = pasted(diagnose(tmp_path))
+    found = sorted((round(float(x.mean()) * 255 / 40), y.unique().tolist()) for x, y in samples)
+    assert found == [(value, [value]) for value in range(1, 6)]
+
+
+def test_masks_of_0_and_255_become_two_classes(tmp_path):
+    for n, value in enumerate([0, 255]):
+        paint(tmp_path / f"images/{n}.jpg", "red")
+        paint(tmp_path / f"masks/{n}.png", value, mode="L")
+    assert sorted(mask.unique().item() for _, mask in pasted(diagnose(tmp_path))[1]) == [0, 1]
+
+
+def test_deep_transparent_and_turned_files_load_as_they_look(tmp_path):
+    Image.fromarray(np.array([[0, 8192, 16383]] * 2, np.uint16)).save(tmp_path / "a.png")
+    logo = Image.new("RGBA", (3, 2))
+    logo.putpixel((1, 0), (1, 0, 0, 255))
+    logo.save(tmp_path / "b.png")
+    save(tmp_path / "c.jpg", size=(2, 3), orientation=6)
+    report = diagnose(tmp_path)
+    assert [names(f) for f in report.findings if f.cause == "dtype"] == [["a.png"]]
+    (deep, _), (ink, _), (turned, _) = pasted(report)[1]
+    torch.testing.assert_close(deep[0, 0], torch.tensor([0, 0.5, 1]), atol=0.01, rtol=0)
+    assert (ink[1] < 0.1).nonzero().tolist() == [[0, 1]] and turned.shape == (3, 2, 3)
+
+
+def test_a_color_file_of_16_bits_is_named(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.full((4, 4, 3), 9000, np.uint16))
+    assert [(f.cause, names(f)) for f in diagnose(tmp_path).findings] == [("dtype", ["a.png"])]
 
 
 def test_a_heic_file_is_not_called_damaged(tmp_path):

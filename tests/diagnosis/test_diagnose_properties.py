@@ -1,22 +1,19 @@
 """What holds for any loader, tried on seeded random ones."""
 
 import random
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
 
-import batchlab
-from batchlab import fixes
-from batchlab.fixes.fields import ABSENT, get, leaves, path_of
+from batchlab import diagnose
+from batchlab.diagnosis.roles import ROLES
 from fix_cases import tensors
 from loader_cases import keep_separate
 from loader_edge_cases import stack_images
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # torch's, on such samples
-diagnose = partial(batchlab.diagnose, isolate=False)  # thousands of forks would take minutes
 
 
 def invent(rng, depth=2):
@@ -65,24 +62,32 @@ def records(seed, names="pqr", side=24):
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_a_fixed_loader_keeps_every_value_that_it_does_not_say_it_changes(seed):
-    samples = records(
-        seed, random.Random(seed).sample(["image", "boxes", "x", "audio", "video"], 3)
-    )
-    if (fixed := diagnose(DataLoader(samples, 4)).fixed_loader()) is None:
+def test_but_for_a_resize_a_fix_keeps_every_value_whatever_the_roles(seed):
+    rng, samples = random.Random(seed), records(seed)
+    roles = {name: rng.choice(list(ROLES)) for name in samples[0] if rng.random() < 0.6}
+    report = diagnose(DataLoader(samples, 4), roles=roles)
+    if not report.fix or "v2." in report.fix:
         return
-    edits = [step for step in fixed.batchlab_steps if isinstance(step, fixes.edits.Edit)]
-    named = [[e.field, *getattr(e, "images", ()), *getattr(e, "coordinates", ())] for e in edits]
-    changed = {path_of(field) for fields in named for field in fields}
-    for path, _ in leaves(samples[0]):
-        values = [get(batch, path) for batch in fixed]
-        assert all(value is not ABSENT for value in values)
-        after = torch.cat([tensor.flatten() for tensor in tensors(values)])
-        before = torch.cat([get(sample, path).flatten() for sample in samples])
-        if path in changed:
-            assert 0.2 < after[after != 0].mean() / before.mean() < 3
-        else:
-            assert torch.equal(after[after != 0].sort().values, before.sort().values)
+    batches = list(report.fixed_loader())
+    assert report.loop_changes
+    for name in samples[0]:
+        after = torch.cat([tensor.flatten() for tensor in tensors([b[name] for b in batches])])
+        assert torch.equal(after[after != 0], torch.cat([s[name].flatten() for s in samples]))
+        if (after == 0).any():
+            assert any(f"batch[{name!r}] is padded" in line for line in report.loop_changes)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_name_changes_a_finding_or_a_fix(seed):
+    def outcome(names):
+        report = diagnose(DataLoader(records(seed, names), 4))
+        fix = report.fix
+        for place, name in enumerate(names):
+            fix = fix.replace(name, str(place))
+        return [(f.cause, names.index(f.field[0]), f.indices) for f in report.findings], fix
+
+    words = ["image", "tokens", "boxes", "label", "points", "video", "audio", "latents", "depth"]
+    assert outcome(random.Random(seed).sample(words, 3)) == outcome(["qq0", "qq1", "qq2"])
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -106,12 +111,15 @@ def test_neither_a_keys_name_nor_a_steady_side_decides_ok(seed):
         "\udcff",
         (1, 2),
         7,
+        "samples",
+        "for",
     ],
 )
-def test_a_hostile_key_stays_text_in_the_fix(key):
+@pytest.mark.parametrize("role", ["objects", "sequence"])
+def test_a_hostile_key_stays_text_in_the_fix(key, role):
     samples = [{key: torch.ones(n), "file": f"{key}.png"} for n in (20, 30, 40)]
-    report = diagnose(DataLoader(samples, 3))
+    report = diagnose(DataLoader(samples, 3), roles={(key,): role})
     for fix in (report.fix, report.findings[0].fix):
         exec(fix, names := {"loader": DataLoader(samples, 3)})
-        assert names.keys() == {"loader", "fixes", "__builtins__"}
-        assert next(iter(names["loader"]))[key].sum(dim=1).tolist() == [20, 30, 40]
+        assert "os" not in names
+        assert [int(row.sum()) for row in next(iter(names["loader"]))[key]] == [20, 30, 40]

@@ -5,14 +5,18 @@ import re
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.utils.data import DataLoader
 
 from batchlab import explain
 from batchlab.cli import main
+from batchlab.errors.code import BY_SECTION, code_for_section
 from batchlab.errors.known_errors import KNOWN_ERRORS
+from batchlab.errors.readings import READINGS
+from fix_edge_cases import tokenizer
 from lesson_faults import leads_somewhere
 from pasted_errors import FRAMES, MESSAGES, PASTED, STACK, WARNINGS
-from tools.site_errors import CODE, SNIPPETS, index
+from tools.site_errors import index
 from tools.taught import lesson
 
 
@@ -65,8 +69,8 @@ def test_errors_as_this_torch_raises_them(samples, expected, workers):
         ([3, 375, 500], [3, 500, 375], "portrait", "EXIF"),
         ([3, 440, 640], [3, 634, 680], "axis 1 (the height) and axis 2", "Squash"),
         ([24, 24, 3], [24, 24, 4], "axis 2 (the channels)", "grayscale"),
-        ([224, 224, 3], [224, 224], "grey image", "grayscale"),
-        ([90, 60], [3, 224, 224], "grey image", "grayscale"),
+        ([224, 224, 3], [224, 224], "grayscale image", "grayscale"),
+        ([90, 60], [3, 224, 224], "grayscale image", "grayscale"),
         ([3, 24, 24], [24, 24, 3], "another order", "Width-first"),
         ([11, 4], [9, 4], "boxes", "Three-layouts"),
         ([1, 1, 5], [1, 5, 5], "boxes", "Three-layouts"),
@@ -243,7 +247,7 @@ def test_only_sides_that_differ_outside_a_loss_suggest_a_stride(run, is_a_stride
 )
 def test_the_old_wording_leads_to_its_fix(got, section):
     found = explain(f"Sizes of tensors must match except in dimension 0. Got {got}")
-    assert section in found.lesson and found.lesson in CODE
+    assert section in found.lesson and "v2.Resize" in found.code
 
 
 def test_the_index_has_each_heading_once_and_each_error():
@@ -252,15 +256,106 @@ def test_the_index_has_each_heading_once_and_each_error():
     assert all(f"({known.anchor})=" in index() for known in KNOWN_ERRORS)
 
 
-@pytest.mark.parametrize("name", sorted(set(CODE.values())))
-def test_the_code_of_each_answer_runs_by_itself(name, capsys):
-    printed = {
-        "count_shapes": "(3, 32, 40) in 1 samples, such as [2]",
-        "resize": "[2, 3, 224, 224]",
-        "pad_images": "[2, 3, 52, 45]) tensor([1350, 1976])",
-        "pad_sequences": "[2, 30, 13]) tensor([18, 30])",
-        "keep_boxes_in_a_list": "[[2, 4], [0, 4]]",
-    }
-    exec((SNIPPETS / f"{name}.py").read_text(encoding="utf-8"), {})
-    assert printed[name] in capsys.readouterr().out
-    assert all(leads_somewhere(*section.split("#")) for section in CODE)
+def run(code):
+    exec(code, names := {})
+    return names
+
+
+def stack_error(first, second):
+    return f"stack expects each tensor to be equal size, but got {first} at entry 0 and {second}"
+
+
+@pytest.mark.parametrize("section", BY_SECTION)
+def test_the_code_of_each_section_runs_by_itself(section, capsys):
+    run(code_for_section(section))
+    assert capsys.readouterr().out and leads_somewhere(*section.split("#"))
+
+
+def test_each_reading_has_its_section():
+    assert all(leads_somewhere(*reading.lesson.split("#")) for reading in READINGS.values())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "batch", "total"),
+    [
+        ([1, 16000], [1, 22050], [2, 1, 22050], 38050),
+        ([80, 301], [80, 412], [2, 80, 412], 80 * 713),
+        ([1, 80, 301], [1, 80, 95], [2, 1, 80, 301], 80 * 396),
+        ([18, 13], [30, 13], [2, 30, 13], 13 * 48),
+        ([1, 900], [2, 800], [2, 1, 900], 1700),
+        ([900, 2], [900, 1], [2, 900, 1], 1800),
+        ([9, 3, 16, 16], [2, 3, 16, 16], [2, 9, 3, 16, 16], 11 * 768),
+        ([37, 50], [50, 37], [2, 50, 50], 3700),
+        ([13, 20, 30], [13, 32, 25], [2, 13, 32, 30], 13 * 1400),
+        ([30, 40, 3], [50, 20], [2, 3, 224, 224], 0),
+        ([4, 30, 40], [3, 30, 40], [2, 3, 224, 224], 0),
+    ],
+)
+def test_the_code_batches_the_shapes_that_were_pasted(first, second, batch, total):
+    found = run(explain(stack_error(first, second)).code)["batch"]
+    assert (list(found.shape), found.sum()) == (batch, total)
+
+
+def test_the_code_runs_on_any_two_shapes():
+    rng = np.random.default_rng(0)
+    for _ in range(400):
+        first = rng.choice([0, 1, 2, 3, 4, 9, 20, 70], rng.integers(4)).tolist()
+        second = [n if rng.random() < 0.5 else int(rng.choice([0, 1, 3, 12, 65])) for n in first]
+        second = second[1:] if rng.random() < 0.2 else second
+        names = run(explain(stack_error(first, second)).code)
+        assert first == second or "images" in names or names["shapes"] == [(*first,), (*second,)]
+
+
+@pytest.mark.parametrize("form", [tuple, lambda pair: dict(zip("ab", pair))])
+def test_not_resizable_leads_to_the_field_and_then_to_its_fix(form, capsys):
+    code = explain("RuntimeError: Trying to resize storage that is not resizable").code
+    mine = [form((torch.ones(3, 8, 8), {"boxes": torch.ones(n, 4)})) for n in (11, 9)]
+    exec(re.sub("(?m)^dataset = .*", "", code), {"dataset": mine})
+    first, *_, last = capsys.readouterr().out.splitlines()
+    assert "['boxes'] is [11, 4] in samples [0]" in first
+    assert [list(x.shape) for x in run(explain(last).code)["batch"]] == [[11, 4], [9, 4]]
+
+
+LOGITS, IMAGES = torch.rand(2, 3), [torch.rand(3, 8, 8)]
+
+
+@pytest.mark.parametrize("value", [255, -100])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda labels: F.cross_entropy(LOGITS, labels, ignore_index=-1),
+        lambda labels: F.one_hot(labels, 3),
+        lambda labels: LOGITS.gather(1, labels[:, None]),
+        lambda labels: torch.zeros(2, 3).scatter(1, labels[:, None], 1),
+        lambda labels: torch.eye(3)[labels],
+        lambda labels: F.binary_cross_entropy(LOGITS[:, 0], labels.float()),
+        lambda labels: F.embedding(labels, LOGITS),
+        lambda labels: tokenizer().decode(-labels.abs()),
+    ],
+)
+def test_an_ignore_value_as_the_libraries_refuse_it(use, value):
+    with pytest.raises(Exception) as caught:
+        use(torch.tensor([0, value]))
+    assert family(caught.value) == family(str(caught.value)) == "ignore-value"
+
+
+@pytest.mark.parametrize("container", [list, tuple])
+@pytest.mark.parametrize(
+    "use",
+    [
+        torch.nn.Conv2d(3, 1, 1),
+        torch.nn.Linear(8, 1),
+        torch.nn.BatchNorm2d(3),
+        torch.nn.LSTM(8, 2),
+        torch.nn.Flatten(),
+        lambda batch: F.mse_loss(LOGITS, batch),
+        lambda batch: F.cross_entropy(LOGITS, batch),
+        lambda batch: batch.shape,
+        lambda batch: batch[:, 0],
+        lambda batch: batch / 255,
+    ],
+)
+def test_a_list_as_torch_refuses_it(use, container):
+    with pytest.raises(Exception) as caught:
+        use(container(IMAGES))
+    assert family(caught.value) == "list-in-model"

@@ -135,7 +135,7 @@ def test_full_screen_has_no_black_bars_and_outlasts_a_link_within_the_deck(addre
     page.evaluate("window.typed = 'kept'; document.querySelector('div.reveal').requestFullscreen()")
     page.wait_for_function("document.fullscreenElement")
     assert Image.open(io.BytesIO(page.screenshot())).getpixel((2, 300))[:3] == (255, 255, 255)
-    page.locator(SLIDE).get_by_role("link", name="hands it to you").click()
+    page.locator(SLIDE).get_by_role("link", name="on yours").click()
     expect(page.locator(f"{SLIDE} h2")).to_contain_text("Now your own data")
     assert page.evaluate("document.fullscreenElement && window.typed") == "kept"
 

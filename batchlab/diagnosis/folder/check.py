@@ -147,10 +147,10 @@ def _mismatches(photos: Mapping[Path, Picture], has_annotations: bool) -> Iterat
     sizes = grouped(enumerate(header.size for header in headers))
     message = f"The images differ in (height, width): {tally(sizes)}."
     if len({header.upright_size for header in headers}) > 1:
-        advice = f"To classify them, use {RESIZE}. To keep every pixel, pad."
+        advice = f"Use {RESIZE}, on any mask too. To keep every pixel, pad."
         advice += " If other files hold boxes, those must move too." if has_annotations else ""
         odd = odd_ones(sizes)
-        message += "" if odd else " No size is the usual one, so no file is at fault."
+        message += "" if odd else " No size is the usual one, so there is no odd file to look for."
         cause = size_cause(sizes, has_majority(sizes)) if len(sizes) > 1 else "orientation"
         yield Problem(cause, [files[place] for place in odd], message, advice)
     elif len(sizes) > 1:
@@ -173,9 +173,11 @@ def _cautions(photos: Mapping[Path, Picture], layout: Layout) -> Iterator[Proble
         problem = (
             "have no mask of their name and size"
             if layout.masks
-            else "lie outside the folders of the classes or splits"
+            else "lie in no class folder, or in no split"
         )
-        yield Problem("layout", layout.strays, f"These {problem}.", "Leave them out, or move them.")
+        yield Problem(
+            "layout", layout.strays, f"These {problem}.", "The code below leaves them out."
+        )
 
 
 def _about_other_files(listing: Listing, image_count: int) -> Iterator[Problem]:

@@ -34,6 +34,7 @@ class Picture(NamedTuple):
     is_transparent: bool
     is_deep: bool  # it has more than 8 bits for each channel
     value_range: tuple[float, float] | None  # if Pillow keeps those bits
+    is_black_and_white: bool = False  # it has one channel, which holds only 0 and 255
 
 
 def list_images(folder: Path) -> Listing:
@@ -76,6 +77,7 @@ def read_picture(path: Path) -> Picture:
         image.draft(None, (1, 1))  # a JPEG is still read to its end, but sooner
         image.load()
         if image.mode[0] not in "IF":
-            return Picture(header, image.has_transparency_data, has_deep_colors, None)
+            is_binary = image.mode == "L" and not any(image.histogram()[1:255])
+            return Picture(header, image.has_transparency_data, has_deep_colors, None, is_binary)
         values = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
         return Picture(header, False, True, (values.min().item(), values.max().item()))

@@ -32,7 +32,7 @@ def loader_code(
         "{tv_tensors.Image: torch.float32, 'others': None}" if layout.masks else "torch.float32"
     )
     steps.append(f"v2.ToDtype({as_floats}, scale=True)")
-    load = "\n".join(_load(layout, ranges, any(picture.is_transparent for picture in photos)))
+    load = "\n".join([*_load_image(photos, ranges), *_return_sample(layout, pictures)])
     lines = [f"{' ' * 12}{step},\n" for step in steps]
     dataset = (
         "class Images(torch.utils.data.Dataset):\n"
@@ -76,20 +76,25 @@ def _pair_name(layout: Layout) -> str:
     return f"({folders}{stem})" if folders else stem
 
 
-def _load(layout: Layout, ranges: list[tuple[float, float]], has_alpha: bool) -> Iterator[str]:
+def _load_image(photos: list[Picture], ranges: list[tuple[float, float]]) -> Iterator[str]:
     yield "file = self.files[index]"
     yield "image = ImageOps.exif_transpose(Image.open(root / file))"
     if ranges:
         low, high = min(0, *(low for low, _ in ranges)), max(high for _, high in ranges)
-        yield "if image.mode[0] in 'IF':  # more than 8 bits: these are the files' extremes"
+        yield "if image.mode[0] in 'IF':  # more than 8 bits, up to this largest value"
         yield f"    pixels = np.interp(image, {(low, high or 1)}, (0, 255))"
         yield "    image = Image.fromarray(pixels.round().astype('uint8'))"
-    if has_alpha:
+    if any(picture.is_transparent for picture in photos):
         yield "background = Image.new('RGBA', image.size, 'gray')  # black and white show on it"
         yield "image = Image.alpha_composite(background, image.convert('RGBA'))"
+
+
+def _return_sample(layout: Layout, pictures: Mapping[Path, Picture]) -> Iterator[str]:
     if layout.masks:
         yield f"mask = ImageOps.exif_transpose(Image.open(root / masks[{_pair_name(layout)}]))"
         yield "mask = tv_tensors.Mask(np.array(mask, dtype='int64'))"
+        if all(pictures[mask].is_black_and_white for mask in layout.masks):
+            yield "mask[mask == 255] = 1  # these masks hold only 0 and 255"
         yield "return self.transform(image.convert('RGB'), mask)"
     elif layout.class_level is None:
         yield "return self.transform(image.convert('RGB')), file.as_posix()"

@@ -43,13 +43,18 @@ def write_report(
     code = _code([entry for group in faults for entry in group], survey)
 
     summary = {} if faults else {"Checked": _checked(survey), "Not checked": NOT_CHECKED}
+    if source.has_own_collate and not faults:
+        summary["Not checked"] += ". Your collate function runs, but its result may still be wrong"
     if scan.is_random:
         summary["Not seen"] = RANDOM
     blocks = [*_on_the_code(code, survey)] if code else []
     if faults and not code:
         blocks.append(Block("Make the change above in your own code, and diagnose again."))
-    unsure = [group for group in faults if group[0].answer.likely_roles]
+    has_a_bug = any(entry.answer.fix is None for group in faults for entry in group)  # to fix first
+    unsure = [group for group in faults if group[0].answer.likely_roles and not has_a_bug]
     blocks += [block for group in unsure[:MOST_READ] for block in _readings(group, given_roles)]
+    if len(unsure) > 1:
+        blocks.append(Block("Put the roles of all fields into one dict."))
     unread = f"the other {source.length - len(scan.indices):,}" if source.length else "the rest"
     return Report(
         findings=[_finding(group, code.text if code else "") for group in faults],
@@ -123,7 +128,7 @@ def _beside(role: str, at: Field) -> str:
         return "objects"
     if at.is_integer and at.usual.shape[0] != 3:
         return "mask" if family == "image" else "labels"
-    return "picture" if role == "photo" else role
+    return {"photo": "picture", "mask": "picture", "labels": "sequence"}.get(role, role)
 
 
 def _shortest(path: FieldPath) -> Hashable:
@@ -176,7 +181,7 @@ def _advice(group: list[Entry]) -> Iterator[str]:
 def _checked(survey: Survey) -> str:
     def described(at: Field) -> str:
         shape = "of several shapes" if at.is_ragged else list(at.usual.shape) if at.rank else ""
-        dtype = at.usual.dtype if at.is_array else at.usual.type
+        dtype = at.usual.dtype if at.is_array or at.usual.kind == "tensor" else at.usual.type
         return f"{at} ({f'{dtype} {shape}'.strip()})"
 
     fields = list(survey.leaves.values())

@@ -17,7 +17,7 @@ from batchlab.diagnosis.scan import files
 from batchlab.diagnosis.scan.examples import Novelty
 from batchlab.diagnosis.scan.outline import Outline, Outliner, PastALimit
 from batchlab.diagnosis.scan.pickling import pickling_error
-from batchlab.diagnosis.scan.samples import copied, count_elements
+from batchlab.diagnosis.scan.samples import arrays_in, copied, count_elements, have_equal_arrays
 from batchlab.diagnosis.scan.source import Batching, Source, has_own_getitems
 from batchlab.errors.shapes import Shape
 from batchlab.errors.text import describe
@@ -62,7 +62,9 @@ class Reader(Dataset[Result]):
         self.dataset, self.collate, self.has_workers = dataset, source.collate, has_workers
         self.batch_size, self.drop_last = source.batch_size, source.drop_last
         self.worker_init_fn = getattr(source.loader, "worker_init_fn", None)
-        self._may_edit_samples = source.has_own_collate
+        # Without workers, the dataset may be holding the very objects that the function edits.
+        self._must_copy = source.has_own_collate and not has_workers
+        self._edits_values: bool | None = None  # the first batch tells
         self._is_batched = source.batching is not Batching.NONE
         self._has_getitems = self._is_batched and has_own_getitems(dataset)
         self._outliner, self._novelty = Outliner(), Novelty()
@@ -134,9 +136,7 @@ class Reader(Dataset[Result]):
 
     def _collated(self, result: Result, samples: Any) -> Result:
         try:
-            # Without workers, the dataset may be holding the very objects that the function edits.
-            must_copy = self._may_edit_samples and not self.has_workers
-            batch = self.collate(copied(samples) if must_copy else samples)
+            batch = self._collate_copies(samples) if self._must_copy else self.collate(samples)
         except Exception as error:
             return result._replace(error=describe(error))
         # Held until the next one is made, as in a training loop. If all were freed between
@@ -145,6 +145,14 @@ class Reader(Dataset[Result]):
         is_first, self._has_collated = not self._has_collated, True
         cannot_be_sent = pickling_error(batch) if self.has_workers and is_first else ""
         return result._replace(error=cannot_be_sent, elements=count_elements(batch))
+
+    def _collate_copies(self, samples: Any) -> Any:
+        copies = copied(samples, shares_values=self._edits_values is False)
+        given = list(arrays_in(copies)) if self._edits_values is None else None
+        batch = self.collate(copies)
+        if given is not None:
+            self._edits_values = not have_equal_arrays(given, arrays_in(samples))
+        return batch
 
     def _random_state(self) -> Any:
         """It differs after any number has been drawn. One whole batch is enough to tell."""

@@ -1,7 +1,8 @@
 """Reach into a sample, and build a changed one, leaving the sample itself as it is."""
 
 import copy
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,17 +35,20 @@ def put(value: Any, path: FieldPath, part: Any) -> Any:
     return _like(value, old | {path[0]: put(old.get(path[0]), path[1:], part)})
 
 
-def copied(value: Any) -> Any:
-    """The value with containers and arrays of its own, which a collate function may then edit."""
+def copied(value: Any, shares_values: bool = False) -> Any:
+    """The value with containers and arrays of its own, which a collate function may then edit.
+
+    With `shares_values` the arrays are only views, which is far quicker.
+    """
     if isinstance(value, Tensor):
-        return value.clone()
+        return value.detach() if shares_values and not value.requires_grad else value.clone()
     if isinstance(value, np.ndarray):
         is_flipped = min(value.strides, default=0) < 0  # a copy would hide that fault
-        return value if is_flipped else value.copy()
+        return value.view() if shares_values or is_flipped else value.copy()
     if _is_plain_list(value):
         return copy.copy(value)
     if isinstance(value, MutableMapping | list | tuple):
-        return _like(value, {key: copied(part) for key, part in parts(value).items()})
+        return _like(value, {k: copied(part, shares_values) for k, part in parts(value).items()})
     return value
 
 
@@ -55,6 +59,12 @@ def arrays_in(value: Any, depth: int = 4) -> Iterator[Tensor | np.ndarray]:
     elif depth and not _is_plain_list(value):
         for part in (parts(value) or getattr(value, "__dict__", {})).values():
             yield from arrays_in(part, depth - 1)
+
+
+def have_equal_arrays(these: Iterable[Any], those: Iterable[Any]) -> bool:
+    with suppress(Exception):  # a sparse tensor, for one, cannot be compared
+        return all(a.shape == b.shape and (a == b).all() for a, b in zip(these, those, strict=True))
+    return False
 
 
 def count_elements(value: Any) -> int:

@@ -33,7 +33,7 @@ for name, found in indices.items():
         print(
             f"{name} is {first} in samples {found[first][:5]}, and {second} in {found[second][:5]}."
         )
-        print("For its fix, give this line to explain, or paste it into the box:")
+        print("For its fix, have this line explained:")
         print(
             f"stack expects each tensor to be equal size, but got {first} at entry 0 and {second}"
         )

@@ -15,6 +15,7 @@ _COLORS = {
 # Learners' copies of earlier lessons still ask for these. Each has the last release that had it.
 RETIRED = dict.fromkeys(
     [
+        "clashing_samples",
         "differing_axes", "odd_ones", "untranspose", "multi_hot", "resized_size", "resize_xywh",
         "crop_pair", "crop_boxes", "unpad", "masked_max", "collate_tagged", "split_boxes",
         "orientation_batches", "restore_order", "last_frames", "pad_left",

@@ -13,14 +13,6 @@ def mend_image(trial: Trial) -> None:
     trial.expect(trial.call(trial.random.choice([stored, stored / 255])), wanted)
 
 
-@exercise("Find where the step's batch starts in `order`. The result holds values from `order`.")
-def clashing_samples(trial: Trial) -> None:
-    batches = torch.randperm(12).view(-1, trial.random.choice([2, 3, 4, 6]))
-    step, entry = trial.number(0, len(batches) - 1), trial.number(1, batches.shape[1] - 1)
-    result = trial.call(batches.flatten().tolist(), batches.shape[1], step, entry)
-    trial.expect(result, batches[step, [0, entry]].tolist())
-
-
 @exercise("A graph's nodes start after all the nodes before it, those with no edge included.")
 def join_edges(trial: Trial) -> None:
     counts = [trial.number(1, 5) for _ in range(trial.number(1, 3))]
