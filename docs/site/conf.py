@@ -5,8 +5,9 @@ from sphinx.application import Sphinx
 
 project = "batchlab"
 html_title = "When a batch will not stack"
-extensions = ["myst_nb", "sphinx_copybutton"]
+extensions = ["myst_nb", "sphinx_copybutton", "tools.site_search"]
 exclude_patterns = ["extra", "snippets"]
+templates_path = ["templates"]
 
 nb_execution_mode = "off"
 myst_heading_anchors = 3
@@ -36,8 +37,9 @@ html_js_files = [
     "reading.js",
 ]
 html_copy_source = False
-html_show_search_summary = False  # a page from file:// may not fetch the others
 html_use_index = False
+
+WORDS_IN_A_SENTENCE = 8  # a table with shorter cells is for comparing, and keeps its columns
 
 
 def keep_notebook_anchors(app: Sphinx, doctree: nodes.document) -> None:
@@ -47,5 +49,21 @@ def keep_notebook_anchors(app: Sphinx, doctree: nodes.document) -> None:
             section["ids"].append(section["slug"])
 
 
+def mark_tables_of_sentences(app: Sphinx, doctree: nodes.document) -> None:
+    """Three columns of sentences do not fit a phone. site.css stacks them, under these names."""
+    for table in doctree.findall(nodes.table):
+        head, *rows = table.findall(nodes.row)
+        longest = max((len(cell.astext().split()) for row in rows for cell in row), default=0)
+        if len(head) < 3 or longest < WORDS_IN_A_SENTENCE:
+            continue
+        table["classes"].append("sentences")
+        for row in rows:
+            for name, cell in zip(head[1:], row[1:]):  # the first is the row's title
+                if cell.astext():
+                    label = nodes.paragraph(text=name.astext(), classes=["column-name"])
+                    cell.insert(0, label)
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("doctree-read", mark_tables_of_sentences)
     app.connect("doctree-read", keep_notebook_anchors)

@@ -2,11 +2,8 @@
 
 import random
 import re
-import threading
 from dataclasses import asdict
-from functools import partial
 from html.parser import HTMLParser
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -19,7 +16,6 @@ from batchlab.errors.known_errors import KNOWN_ERRORS
 from pasted_errors import FRAMES, MESSAGES, PASTED, WARNINGS
 from recipe_files import RECIPES
 from tools import LESSONS
-from tools.site import build
 
 pytestmark = pytest.mark.slow
 
@@ -35,34 +31,6 @@ ONE_OF_EACH_TOKEN = """() => {
     })
     repeats.forEach(token => token.replaceWith(...token.childNodes))
 }"""
-
-
-class Quiet(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    target = tmp_path_factory.mktemp("server") / "sub" / "path"
-    assert build(target) == 0
-    return target
-
-
-@pytest.fixture(scope="module")
-def served(site):
-    """The site's address on a server of its own, under a sub-path."""
-    handler = partial(Quiet, directory=site.parents[1])
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/sub/path"
-        server.shutdown()
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 def pages(site):
@@ -108,8 +76,8 @@ def test_every_link_and_anchor_leads_somewhere(site):
     ids=["the front page", "every page"],
 )
 def test_pages_are_accessible_fit_a_phone_and_stay_inside(site, served, page, chosen):
-    faults = []
-    page.on("request", lambda r: r.url.startswith((served, "data:")) or faults.append(r.url))
+    faults, inside = [], (served, "data:", "blob:")
+    page.on("request", lambda r: r.url.startswith(inside) or faults.append(r.url))
     page.on("response", lambda response: response.status < 400 or faults.append(response.url))
     page.on("pageerror", lambda error: faults.append(error.message))
     for name in (name for name in pages(site) if re.match(chosen, name)):
@@ -132,22 +100,6 @@ def test_pages_are_accessible_fit_a_phone_and_stay_inside(site, served, page, ch
         if page.evaluate("document.documentElement.scrollWidth") > 390:
             faults.append((name, "scrolls sideways"))
     assert not faults, "\n".join(map(str, faults))
-
-
-@pytest.mark.parametrize("is_served", [False, True])
-def test_search_finds_words_and_hands_errors_to_the_box(site, served, page, is_served):
-    page.goto(f"{served if is_served else site.as_uri()}/search.html?q=grayscale")
-    expect(page.locator("#search-results a[href*='03_resize']").first).to_be_visible()
-    box = page.locator("main input[name=q]").first
-    box.fill(
-        'Caught RuntimeError in DataLoader worker process 3. File "C:\\my_zebras.py" ' * 200
-        + "RuntimeError: Trying to resize storage that is not resizable <img src=x>"
-    )
-    box.press("Enter")
-    expect(page.locator("#answer pre")).to_contain_text("Put your own dataset here")
-    assert "zebras" not in page.url and not page.locator("#answer img").count()
-    page.locator("#answer a").click()
-    expect(page.locator("h2", has_text="The same bug with another message")).to_be_in_viewport()
 
 
 def test_the_box_answers_as_explain_does(site, page):
@@ -175,10 +127,11 @@ def test_the_box_answers_as_explain_does(site, page):
 
 
 @pytest.mark.parametrize("is_served", [False, True])
-def test_the_answers_code_copies_and_back_keeps_the_answer(site, served, page, is_served):
+def test_the_answers_code_is_whole_copies_and_back_keeps_the_answer(site, served, page, is_served):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto(f"{served if is_served else site.as_uri()}/index.html")
     page.locator("#pasted-error").fill(KNOWN_ERRORS[0].example)
+    assert page.locator("#answer pre").evaluate("pre => pre.scrollHeight <= pre.clientHeight")
     page.get_by_text("Copy the code").click()
     expect(page.locator("#answer button")).to_have_text("Copied")
     exec(page.evaluate("navigator.clipboard.readText()"), names := {})
@@ -212,6 +165,30 @@ def test_on_a_phone_tables_keep_their_rows_figures_enlarge_and_sliders_move(site
     before = page.locator(".batchlab-slider img").get_attribute("src")
     page.locator(".batchlab-slider input").press("ArrowRight")
     expect(page.locator(".batchlab-slider img")).not_to_have_attribute("src", before)
+
+
+def test_on_a_phone_copy_buttons_show_and_cover_no_code(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{site.as_uri()}/notebooks/05_padding.html")
+    expect(page.locator("button.copybtn:visible").first).to_have_css("opacity", "1")
+    gap_to_the_code = """buttons => buttons.map(button => {
+        const code = document.createRange()
+        code.selectNodeContents(button.parentElement.querySelector('pre'))
+        return code.getBoundingClientRect().top - button.getBoundingClientRect().bottom
+    })"""
+    gaps = page.locator("button.copybtn:visible").evaluate_all(gap_to_the_code)
+    assert len(gaps) > 10 and min(gaps) >= 0
+
+
+def test_on_a_phone_the_cheat_sheets_cells_take_the_whole_width(site, page):
+    page.goto(f"{site.as_uri()}/cheat-sheet.html")
+    name = page.locator("td .column-name").first
+    expect(name).to_be_hidden()
+    page.set_viewport_size({"width": 390, "height": 800})
+    expect(name).to_be_visible()
+    expect(name).to_have_text(page.locator("article th").nth(1).text_content())
+    widths = page.locator("article td").evaluate_all("all => all.map(cell => cell.offsetWidth)")
+    assert min(widths) > 300 and max(widths) < 390
 
 
 def test_a_lesson_prints_with_its_title_and_light(site, page):
@@ -285,10 +262,9 @@ def test_the_cheat_sheet_prints_on_one_page(site, page, paper):
     assert len(re.findall(rb"/Type /Page\b", printed)) == 1
 
 
-def test_on_a_phone_buttons_show_tables_give_a_cue_and_the_contents_close(site, page):
+def test_on_a_phone_tables_give_a_cue_and_the_contents_close(site, page):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(f"{site.as_uri()}/notebooks/guides/choosing_a_fix.html")
-    expect(page.locator("button.copybtn").last).to_have_css("opacity", "1")
     assert page.locator(".scrolls-sideways").count() > 0
     page.locator("button.secondary-toggle:visible").click()
     page.locator("dialog[open] a", has_text="Key points").click()

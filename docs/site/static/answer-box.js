@@ -31,20 +31,29 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   // An error that is pasted into a search box goes to the front page's box too.
-  function tookOver(text) {
-    if (!text || !(text.length > 300 || explain(text))) return false;
+  const isError = (text) => text && (text.length > 300 || explain(text));
+  function addressOfAnswer(text) {
     sessionStorage.setItem("pasted-error", text.slice(-1_000_000));
-    location.replace(`${root}index.html?answer#Paste-your-error`);
-    return true;
+    // To the address that it is already at, a browser would only scroll.
+    return `${root}index.html?answer=${Date.now()}#Paste-your-error`;
   }
 
-  tookOver(new URLSearchParams(location.search).get("q"));
+  const asked = new URLSearchParams(location.search).get("q");
+  if (isError(asked)) location.replace(addressOfAnswer(asked));
   document.addEventListener("submit", (event) => {
-    if (tookOver(event.target.elements.q?.value)) event.preventDefault();
+    const text = event.target.elements.q?.value;
+    event.target.closest("dialog")?.close(); // or Back would return to it
+    if (!isError(text)) return;
+    event.preventDefault();
+    location.assign(addressOfAnswer(text));
   });
   if (!box) return;
-  box.value = sessionStorage.getItem("pasted-error") ?? box.value;
+
+  // Each step of the history keeps its own error, for Back and for a reload.
+  const pasted = sessionStorage.getItem("pasted-error");
   sessionStorage.removeItem("pasted-error");
+  if (pasted) history.replaceState({ pasted }, "");
+  box.defaultValue = history.state?.pasted ?? "";
   box.addEventListener("input", (event) => {
     answer();
     // On a phone the answer is below the fold.
