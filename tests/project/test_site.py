@@ -153,11 +153,9 @@ def test_on_a_phone_a_paste_brings_its_answer_into_view(site, page):
 
 def test_on_a_phone_tables_keep_their_rows_figures_enlarge_and_sliders_move(site, page):
     page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(f"{site.as_uri()}/notebooks/guides/choosing_a_fix.html")
-    expect(page.locator(".stream pre", has_text="one at a time").first).to_have_css(
-        "white-space", "pre"
-    )
-    figure = page.locator(".cell_output img").last
+    page.goto(f"{site.as_uri()}/notebooks/07_bucketing.html")
+    expect(page.locator(".stream pre").first).to_have_css("white-space", "pre")
+    figure = page.locator(".cell_output img").first
     figure.click()
     assert figure.bounding_box()["width"] > 700
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -264,12 +262,12 @@ def test_the_cheat_sheet_prints_on_one_page(site, page, paper):
 
 def test_on_a_phone_tables_give_a_cue_and_the_contents_close(site, page):
     page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(f"{site.as_uri()}/notebooks/guides/choosing_a_fix.html")
+    page.goto(f"{site.as_uri()}/docs/benchmarks.html")
     assert page.locator(".scrolls-sideways").count() > 0
     page.locator("button.secondary-toggle:visible").click()
-    page.locator("dialog[open] a", has_text="Key points").click()
+    page.locator("dialog[open] a", has_text="Compiling").click()
     expect(page.locator("dialog[open]")).to_have_count(0)
-    expect(page.locator("h2", has_text="Key points")).to_be_in_viewport()
+    expect(page.locator("h2", has_text="Compiling")).to_be_in_viewport()
 
 
 def test_printing_cuts_no_code(site, page):

@@ -10,6 +10,7 @@ const SYNONYMS = [
   ["box", "boxes", "bbox", "bboxes", "bounding"],
   ["grayscale", "greyscale", "gray", "grey"],
   ["corrupt", "corrupted", "broken", "unreadable"],
+  ["aspect", "ratio", "proportions"],
   ["skip", "drop"],
   ["gpu", "cuda"],
   ["memory", "oom"],
