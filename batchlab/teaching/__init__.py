@@ -24,6 +24,7 @@ from batchlab.teaching.errors import expect_error
 from batchlab.teaching.examples import write_coin_crops, write_examples, write_snapshots
 from batchlab.teaching.exercises import check, yours_or_ours
 from batchlab.teaching.grids import show_graphs, show_seen, show_tokens, show_words
+from batchlab.teaching.instances import load_coin_instances, small_mask_rcnn
 from batchlab.teaching.libraries import install_missing
 from batchlab.teaching.overviews import show_failing_stack, show_fixes
 from batchlab.teaching.pictures import show, show_padded, unnormalised
@@ -34,6 +35,8 @@ from batchlab.teaching.readiness import check_setup
 from batchlab.teaching.receipts import draw_lines, write_receipts
 from batchlab.teaching.sliders import explore
 from batchlab.teaching.strips import show_batches, show_lines, show_sequences
+from batchlab.teaching.tiny_models import tiny_model, tiny_tokenizer
+from batchlab.teaching.trainer_step import trainer_gradient
 
 __all__ = [
     "LineReader",
@@ -46,6 +49,7 @@ __all__ = [
     "explore",
     "install_missing",
     "load_coin_boxes",
+    "load_coin_instances",
     "load_coins",
     "load_garments",
     "load_listener",
@@ -76,6 +80,10 @@ __all__ = [
     "show_tokens",
     "show_words",
     "small_detector",
+    "small_mask_rcnn",
+    "tiny_model",
+    "tiny_tokenizer",
+    "trainer_gradient",
     "unnormalised",
     "write_coin_crops",
     "write_examples",
