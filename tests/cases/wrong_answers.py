@@ -109,12 +109,8 @@ SLIPS = {
         ("batch_size=32", "batch_size=1", "batches of 32"),
     ],
     "restore_boxes": [
-        ("corners - offset) * scale", "corners * scale - offset)"),
+        ("boxes - shift) * scale", "boxes * scale - shift)"),
         ("[left, top]", "[top, left]"),
-    ],
-    "in_dataset_order": [
-        ("[by_index[index] for index in sorted(by_index)]", "list(by_index.values())"),
-        ("sorted(by_index)", "sorted(index for pairs in per_rank for index, _ in pairs)"),
     ],
     "mean_over_samples": [
         ("(totals / mask.sum(dim=1)).mean()", "totals.sum() / mask.sum()"),
@@ -132,27 +128,28 @@ SLIPS = {
         ("(len(batch), size)", "size"),
         ("choice >= longest", "choice > longest"),
     ],
-    "combined_loss": [
-        ("(losses * counts).sum() / counts.sum()", "losses.mean()"),
-        ("counts.sum()", "len(counts)"),
-    ],
-    "masked_standardise": [
-        ("(features - mean) * mask", "features - mean"),
-        ("(features * mask).sum", "features.sum"),
-    ],
     "rank_weight": [(" / len(counts)", ""), ("sum(counts) / len(counts)", "max(counts)")],
     "count_bytes": [("batch.nbytes", "4 * batch.numel()"), ("list | tuple", "list")],
     "mend_image": [("image.dtype == torch.uint8", "image.max() > 1"), ("[:3]", "")],
     "clashing_samples": [("order[start],", "order[0],"), ("step *", "(step - 1) *")],
     "clear_winner": [("min(runs) >", "max(runs) >"), ("if all(", "if any(")],
-    "positions_from": [(" - 1", ""), (" * mask", "")],
+    "answer_collate": [
+        ("[-100] * len(prompt)", "prompt", "under the prompt"),
+        ("torch.ones_like(row)", "(row != END).long()", "real token"),
+        ("padding_value=-100", "padding_value=END", "the padding"),
+    ],
     "full_blocks": [(" - size + 1", ""), (" + 1", ""), ("[*document, end]", "document")],
     "audit": [("> 1", "== 2"), ("range(count) if times[i] == 0", "times if times[i] == 0")],
     "resume_point": [("done < length", "done <= length"), ("-= length", "-= lengths[0]")],
-    "frame_indices": [("2 * part + 1", "2 * part"), ("* length", "* (length - 1)")],
-    "join_edges": [("+= count", "= count"), ("+= count", "+= len(pairs.unique())")],
-    "relative_gap": [("alone).abs()", "alone)"), ("alone.abs().max()", "alone.max()")],
-    "masked_softmax": [("-torch.inf", "-1e9"), ("-torch.inf", "0")],
+    "graph_collate": [
+        ("+= len(nodes)", "= len(nodes)", "all the nodes"),
+        ("+= len(nodes)", "+= len(edges.unique())", "no edge"),
+        ("shifted, dim=1", "shifted", "axis 1"),
+    ],
+    "attention_pool": [
+        (".masked_fill(~mask, -torch.inf).softmax(dim=1)", ".softmax(dim=1) * mask", "too late"),
+        ("-torch.inf", "0", "-torch.inf"),
+    ],
     "pixels_computed": [
         ("(max(sides) for sides in zip(*batch))", "max(batch)"),
         ("height + -height % multiple", "height + multiple - height % multiple"),

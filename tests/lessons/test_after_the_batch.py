@@ -4,57 +4,60 @@ import copy
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from PIL import ExifTags, Image
 from torch import nn
 from torch.utils.data import DataLoader
+from torchvision.ops import masks_to_boxes
 
-from batchlab import BucketBatchSampler, Collate, PadStack, padded_sizes
+from batchlab import pad
 from tools.taught import definitions
 
 pytestmark = pytest.mark.slow
 
 
-def test_from_a_folder_through_a_compiled_model_to_masks_on_the_originals(tmp_path):
-    """The task is to find a bright rectangle."""
-    rng, truths, samples = np.random.default_rng(0), {}, []
-    (tmp_path / ".DS_Store").write_bytes(b"\0")
-    for number, mode in enumerate(["RGB", "L", "P", "RGBA", "CMYK", "turned"] * 2):
-        truth = np.zeros(rng.integers(20, 150, 2), dtype=np.uint8)
-        truth[3 : len(truth) // 2, 8:] = 1
-        image, exif = Image.fromarray(truth * 200 + 20), Image.Exif()
-        if mode == "turned":
-            image, exif[ExifTags.Base.Orientation] = image.transpose(Image.Transpose.ROTATE_90), 6
-        path = tmp_path / f"é{number}.{'JPG' if mode == 'CMYK' else 'png'}"
-        image.convert("RGB" if mode == "turned" else mode).save(path, exif=exif)
-        truths[path] = torch.from_numpy(truth).long()
-        samples.append(((truths[path] * 200 + 20).expand(3, -1, -1) / 255, truths[path]))
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (10, 3), (-6, -14), (5, -20)])
+def test_a_mask_and_its_box_go_back_to_the_original(top, left):
+    code = definitions("predictions")
+    placement = code["Placement"]((20, 30), (40, 90), top, left)
+    truth = torch.zeros(20, 30, dtype=torch.uint8)
+    truth[5:12, 9:16] = 1
+    predicted = code["find_coins"](code["place"](truth.expand(3, -1, -1).float(), placement, 64))
 
-    sizes = padded_sizes([truth.shape for truth in truths.values()], 3)
-    collate = Collate({0: PadStack((1, 2), to=sizes), 1: PadStack((0, 1), value=255, to=sizes)})
-    sampler = BucketBatchSampler(sizes, 2, groups=sizes, shuffle=False)
-    loader = DataLoader(samples, batch_sampler=sampler, collate_fn=collate)
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    model = torch.compile(nn.Conv2d(3, 2, 1), backend="eager", dynamic=False)
-    optimizer = torch.optim.Adam(model.parameters(), 0.2)
-    for _ in range(20):
-        definitions("losses")["train_epoch"](model, loader, optimizer, ignore=255)
+    restored = code["restore_mask"](predicted, placement)
+    assert torch.equal(restored == 1, truth == 1) and (restored[:, -1] == 255).all()
+    corners = (masks_to_boxes(predicted[None]) + torch.tensor([0, 0, 1, 1])).view(2, 2)
+    found = code["restore_points"](corners, placement)
+    torch.testing.assert_close(found, torch.tensor([[9.0, 5], [16, 12]]))
 
-    found = dict(
-        definitions("predictions")["predict_folder"](model._orig_mod, tmp_path, longest=100)
+
+def test_an_epoch_of_accumulated_steps_ends_where_big_batches_do():
+    code = definitions("losses")
+    samples = [(torch.randint(50, (n,)), torch.randint(5, (n,))) for n in range(1, 12)]
+    accumulated, whole = code["Tagger"](), code["Tagger"]()
+    loader = DataLoader(samples, 2, collate_fn=code["collate"])
+    code["train_epoch"](accumulated, loader, torch.optim.SGD(accumulated.parameters(), lr=1))
+
+    optimizer = torch.optim.SGD(whole.parameters(), lr=1)
+    for tokens, labels in DataLoader(samples, 8, collate_fn=code["collate"]):
+        optimizer.zero_grad()
+        F.cross_entropy(whole(tokens), labels).backward()
+        optimizer.step()
+    torch.testing.assert_close(accumulated.state_dict(), whole.state_dict())
+
+
+@pytest.mark.parametrize(("count", "ignore"), [(2, 255), (3, -100)])
+def test_a_padded_batch_has_the_dice_gradient_of_its_samples(count, ignore):
+    dice_loss, model = definitions("losses")["dice_loss"], nn.Conv2d(3, 3, 1)
+    images = [torch.rand(3, 2 + number, 7 - number) for number in range(count)]
+    masks = [torch.randint(2, image.shape[1:]) for image in images]
+    alone = sum(dice_loss(model(x[None]), y[None]) for x, y in zip(images, masks)) / count
+    batched = dice_loss(
+        model(pad(images, (1, 2)).data), pad(masks, (0, 1), value=ignore).data, ignore
     )
-    assert found.keys() == truths.keys()
-    assert all((found[path] == truth).float().mean() > 0.95 for path, truth in truths.items())
-
-
-@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: {"out": x}, lambda x: {"logits": x}])
-def test_a_model_may_give_one_score_or_a_dict(wrap):
-    batch = torch.tensor([-1.0, 1.0]).view(1, 1, 1, 2)
-    assert definitions("predictions")["classes_of"](wrap, batch).tolist() == [[[0, 1]]]
+    torch.testing.assert_close(batched, alone)
+    torch.testing.assert_close(*(torch.autograd.grad(x, model.weight) for x in (batched, alone)))
 
 
 def test_filled_rows_leave_a_masked_mean_finite():
@@ -108,6 +111,7 @@ def test_int_on_a_size_or_an_example_of_size_one_fixes_an_exported_axis(model, l
 STORED_TENSORS = """
 import os, torch
 from torch.utils.data import DataLoader
+from torchvision.ops import masks_to_boxes
 stored = [torch.ones(2) for _ in range(100)]
 for change in (lambda t: t.clone(), lambda t: t):
     collate = lambda ids: (len(os.listdir("/dev/fd")), [change(stored[i]) for i in ids])

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import ExifTags, Image
 from torch import nn
-from torchvision import models
 
-from batchlab import pad
+from batchlab import pad, teaching
 from tools import lessons
 from tools.taught import definitions, lesson
 
@@ -61,45 +61,69 @@ def test_the_sampler_by_hand_yields_each_index_once(count):
     assert len(plan) == len(sampler)
 
 
-def with_lively_norms(model):
-    """Untrained, a deep network gives nearly the same output for anything."""
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1
-    with torch.no_grad():
-        model(torch.rand(4, 3, 64, 64))
-    return model.eval()
-
-
-def small(*layers):
-    return nn.Sequential(nn.Conv2d(3, 4, 3, 2, 1), *layers, nn.AdaptiveAvgPool2d(2), nn.Flatten())
-
-
-PHOTOS = [torch.rand(3, *size) for size in [(65, 96), (96, 70), (77, 77)]]
-
-
-@pytest.mark.parametrize(
-    "name", ["resnet18", "mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0", "convnext_tiny"]
-)
-@torch.no_grad()
+@pytest.mark.weights
 @pytest.mark.slow
-def test_run_masked_is_exact(name):
+def test_the_masked_resnet_gives_each_photo_its_output_alone():
     torch.manual_seed(0)
-    model, batch = with_lively_norms(models.get_model(name)), pad(PHOTOS, (1, 2))
-    alone = torch.cat([model(photo[None]) for photo in PHOTOS])
-    masked = definitions("batch_size")["run_masked"](model, batch)
-    assert (masked - alone).abs().max() < 1e-3 * (model(batch.data) - alone).abs().max()
+    photos = [torch.randn(3, *size) for size in [(65, 96), (96, 70), (77, 77), (1, 33)]]
+    model, batch = teaching.load_resnet18(), pad(photos, (1, 2), multiple=32)
+    alone = torch.cat([model(photo[None]) for photo in photos])
+    masked = definitions("batch_size")["masked_resnet18"](model, batch)
+    assert (masked - alone).abs().max() < 1e-4 < 1 < (model(batch.data) - alone).abs().max()
 
 
-@pytest.mark.parametrize(
-    "layer",
-    [nn.AvgPool2d(3, 1, 1), nn.GroupNorm(2, 4), nn.BatchNorm2d(4), nn.Upsample(scale_factor=2),
-     nn.Conv2d(4, 4, 3, padding=1, padding_mode="reflect"), nn.Conv2d(4, 4, 2, padding="same"),
-     nn.MaxPool2d(2, ceil_mode=True), nn.AdaptiveMaxPool2d(2), nn.Softmax(dim=3),
-     nn.ConvTranspose2d(4, 4, 3)],
-    ids=str,
-)  # fmt: skip
-@pytest.mark.filterwarnings("ignore:Using padding")
-def test_run_masked_refuses_what_it_cannot_mask(layer):
-    with pytest.raises(ValueError, match="run_masked"):
-        definitions("batch_size")["run_masked"](small(layer), pad(PHOTOS, (1, 2)))
+@pytest.mark.parametrize("cells", [1, 2, 7])
+def test_pool_each_is_adaptive_pooling_of_each_image_alone(cells):
+    images = [torch.rand(4, *size) for size in [(5, 9), (13, 3), (1, 1)]]
+    batch = pad(images, (1, 2), value=9, multiple=8)
+    pooled = definitions("batch_size")["pool_each"](batch.data, batch.sizes, cells)
+    alone = torch.stack([F.adaptive_avg_pool2d(image, cells) for image in images])
+    torch.testing.assert_close(pooled, alone)
+
+
+def test_masked_batch_norm_is_batch_norm_of_the_real_pixels():
+    images = torch.rand(2, 3, 4, 5)
+    batch = pad(images, (1, 2), value=9, multiple=8)
+    masked = definitions("batch_size")["masked_batch_norm"](
+        nn.BatchNorm1d(3), batch.data, batch.mask
+    )
+    wanted = pad(nn.BatchNorm2d(3)(images), (1, 2), multiple=8).data
+    torch.testing.assert_close(masked, wanted)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (6, 9)])
+@pytest.mark.parametrize("objects", [[], [255], [3, 7]])
+def test_an_instance_target_has_a_box_around_each_mask(size, objects):
+    numbers = torch.zeros(size, dtype=torch.uint8)
+    for row, number in zip(numbers, objects):
+        row[-2:] = number
+    target = definitions("predictions")["instance_target"](numbers)
+    assert target["masks"].shape == (min(len(objects), size[0]), *size)
+    assert target["boxes"].shape == (len(target["labels"]), 4)
+    for mask, (x1, y1, x2, y2) in zip(target["masks"], target["boxes"].long(), strict=True):
+        assert mask[y1:y2, x1:x2].all() and mask.sum() == (x2 - x1) * (y2 - y1) > 0
+
+
+def test_each_coin_instance_fills_its_labeled_box():
+    for (_, numbers), (boxes, _) in zip(teaching.load_coin_instances(), teaching.load_coin_boxes()):
+        found = definitions("predictions")["instance_target"](numbers)["boxes"]
+        torch.testing.assert_close(found, boxes, atol=2, rtol=0)
+
+
+def test_a_patch_cuts_a_scan_and_its_mask_alike():
+    mask = torch.randint(2, (3, 9, 5))
+    patch, own = definitions("beyond")["random_patch"](mask[None].float(), mask, 6)
+    assert patch.shape == (1, 6, 6, 6) and (own != 255).sum() == 3 * 6 * 5
+    assert torch.equal(patch[0] == 1, own == 1)
+
+
+def test_a_flow_follows_a_squash():
+    flow = torch.tensor([8.0, 6.0])[:, None, None].expand(2, 12, 16)
+    squashed = definitions("beyond")["resize_flow"](flow, [6, 4])
+    torch.testing.assert_close(squashed, torch.tensor([2.0, 3.0])[:, None, None].expand(2, 6, 4))
+
+
+@pytest.mark.parametrize("buffer", [1, 10, 100])
+def test_a_buffered_stream_yields_each_sample_once(buffer):
+    stream = definitions("beyond")["Buffered"](map(torch.ones, range(23)), 4, buffer)
+    assert sorted(len(sample) for batch in stream for sample in batch) == list(range(23))

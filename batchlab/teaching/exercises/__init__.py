@@ -18,6 +18,8 @@ RETIRED = dict.fromkeys(
         "differing_axes", "odd_ones", "untranspose", "multi_hot", "resized_size", "resize_xywh",
         "crop_pair", "crop_boxes", "unpad", "masked_max", "collate_tagged", "split_boxes",
         "orientation_batches", "restore_order", "last_frames", "pad_left",
+        "relative_gap", "masked_softmax", "combined_loss", "masked_standardise", "positions_from",
+        "in_dataset_order", "frame_indices", "join_edges",
     ],
     "0.1.0 (commit 630e03a)",
 )  # fmt: skip

@@ -7,8 +7,8 @@ from batchlab.teaching.exercises.trial import Trial, describe, exercise
 
 
 @exercise(
-    "Start with boxes - torch.tensor([left, top, left, top]). Then multiply each x by the original "
-    "width / the resized width, and each y by the same for the heights."
+    "The margin was added last, so subtract it first, and then scale. An x goes with `left`, and "
+    "a y with `top`."
 )
 def restore_boxes(trial: Trial) -> None:
     original, resized = trial.size(50, 400), trial.size(20, 100)
@@ -18,20 +18,6 @@ def restore_boxes(trial: Trial) -> None:
     scale = torch.tensor([resized[1] / original[1], resized[0] / original[0]] * 2)
     moved = boxes * scale + torch.tensor([left, top] * 2)
     trial.expect(trial.call(moved, original, resized, top, left), boxes)
-
-
-@exercise(
-    "Put all the pairs in one dict, which keeps each index once. Then go through its indices in "
-    "sorted order.",
-    (([[(2, "c"), (0, "a")], [(1, "b"), (2, "c")]],), ["a", "b", "c"]),
-)
-def in_dataset_order(trial: Trial) -> None:
-    count, ranks = trial.number(1, 7), trial.number(1, 3)
-    wanted = trial.random.choices(["cat", "dog", "fox"], k=count)
-    order = trial.random.sample(range(count), count)
-    order += trial.random.choices(order, k=-count % ranks)
-    per_rank = [[(index, wanted[index]) for index in order[rank::ranks]] for rank in range(ranks)]
-    trial.expect(trial.call(per_rank), wanted)
 
 
 @exercise(
@@ -50,6 +36,7 @@ def masked_log(trial: Trial) -> None:
     rows = [torch.rand(trial.number(1, 3)) + 0.5 for _ in range(trial.number(1, 3))]
     batch = pad(rows, 0, value=trial.random.choice([0, 0, -1]))
     wanted = pad([row.log() for row in rows], 0).data
+    trial.case = f"the values {describe(batch.data)}"
     trial.expect(trial.call(batch.data, batch.mask), wanted)
 
     values = batch.data.clone().requires_grad_()
@@ -58,6 +45,7 @@ def masked_log(trial: Trial) -> None:
     trial.require(
         values.grad is not None and values.grad.isfinite().all(),
         f"the result is right, but the gradient of `values` is {describe(values.grad)}.",
+        trial.exercise.hint,
     )
 
 

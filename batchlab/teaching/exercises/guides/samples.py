@@ -21,9 +21,22 @@ def clashing_samples(trial: Trial) -> None:
     trial.expect(result, batches[step, [0, entry]].tolist())
 
 
-@exercise("A graph's nodes start after all the nodes before it, those with no edge included.")
-def join_edges(trial: Trial) -> None:
+@exercise(errors={"Sizes of tensors must match": "The edges are joined along axis 1."})
+def graph_collate(trial: Trial) -> None:
     counts = [trial.number(1, 5) for _ in range(trial.number(1, 3))]
-    edges = [torch.randint(count, (2, trial.number(0, 3))) for count in counts]
-    wanted = [pairs + sum(counts[:graph]) for graph, pairs in enumerate(edges)]
-    trial.expect(trial.call(edges, counts), torch.cat(wanted, dim=1))
+    nodes = [torch.rand(count, 3) for count in counts]
+    edges = [torch.randint(count, (2, trial.number(1, 3))) for count in counts]
+    trial.case = f"graphs of {counts} nodes, with the edges {[pairs.tolist() for pairs in edges]}"
+    batch = trial.collate(list(zip(nodes, edges)))
+    got_nodes, got_edges, got_index = trial.fields(batch, "nodes", "edges", "index")
+
+    trial.expect(got_nodes, torch.cat(nodes), "nodes", "Concatenate the nodes, with no padding.")
+    shifted = [pairs + sum(counts[:graph]) for graph, pairs in enumerate(edges)]
+    trial.expect(
+        got_edges,
+        torch.cat(shifted, dim=1),
+        "edges",
+        "Shift a graph's edges by all the nodes before it, those with no edge included.",
+    )
+    index = torch.tensor([graph for graph, count in enumerate(counts) for _ in range(count)])
+    trial.expect(got_index, index, "index", "Repeat each graph's number once for each node.")

@@ -2,22 +2,8 @@
 
 import torch
 
+from batchlab.batching.padding import pad
 from batchlab.teaching.exercises.trial import Trial, exercise
-
-
-@exercise(
-    "mask.cumsum(dim=1) counts the real tokens so far. Subtract 1, so that counting starts at 0. "
-    "Then multiply by the mask, so that the padding is 0.",
-    ((torch.tensor([[0, 1, 1], [1, 1, 0]]),), torch.tensor([[0, 0, 1], [0, 1, 0]])),
-)
-def positions_from(trial: Trial) -> None:
-    lengths = [trial.number(1, 5) for _ in range(trial.number(1, 3))]
-    mask, wanted = torch.zeros(2, len(lengths), max(lengths), dtype=torch.int64)
-    for row, length in enumerate(lengths):
-        start = trial.random.choice([0, max(lengths) - length])
-        mask[row, start : start + length] = 1
-        wanted[row, start : start + length] = torch.arange(length)
-    trial.expect(trial.call(mask), wanted)
 
 
 @exercise(
@@ -33,12 +19,40 @@ def full_blocks(trial: Trial) -> None:
     trial.expect(trial.call(documents, size, end), list(map(list, zip(*[tokens] * size))))
 
 
-@exercise(
-    "The middle of part k is (k + 0.5) * length / count. In whole numbers, rounded down, that is "
-    "(2 * k + 1) * length // (2 * count).",
-    ((10, 3), [1, 5, 8]),
-)
-def frame_indices(trial: Trial) -> None:
-    length, count = trial.random.choice([1, 2, 3, 8, 10, 31]), trial.number(1, 6)
-    wanted = [(2 * part + 1) * length // (2 * count) for part in range(count)]
-    trial.expect(trial.call(length, count), wanted)
+@exercise(errors={"equal size|expected sequence": "Pad the rows to one length, with pad_sequence."})
+def answer_collate(trial: Trial) -> None:
+    end = 2
+
+    def tokens() -> list[int]:
+        return [trial.number(3, 9) for _ in range(trial.number(1, 3))]
+
+    samples = [(tokens(), [*tokens(), end]) for _ in range(trial.number(1, 3))]
+    batch = trial.collate(samples)
+    keys = {"input_ids", "attention_mask", "labels"}
+    trial.require(
+        isinstance(batch, dict) and batch.keys() == keys,
+        f"it should return a dict with the keys {sorted(keys)}.",
+    )
+
+    inputs = pad([torch.tensor(prompt + answer) for prompt, answer in samples], 0, value=end)
+    labels = inputs.data.masked_fill(~inputs.mask, -100)
+    for row, (prompt, _) in enumerate(samples):
+        labels[row, : len(prompt)] = -100
+    trial.expect(
+        batch["input_ids"],
+        inputs.data,
+        "input_ids",
+        "Each row is a prompt and then its answer, padded on the right with END.",
+    )
+    trial.expect(
+        batch["attention_mask"],
+        inputs.mask.long(),
+        "attention_mask",
+        "The END of an answer is a real token, so build the mask from the lengths.",
+    )
+    trial.expect(
+        batch["labels"],
+        labels,
+        "labels",
+        "Put -100 under the prompt and the padding. The answer keeps its END, and is not shifted.",
+    )
