@@ -74,9 +74,7 @@ def outputs(paths: list[Path], model: Model) -> dict[str, Tensor]:
         print(model.name, name, flush=True)
         rows: dict[int, Tensor] = {}
         for batch in plan:
-            photos = (
-                TF.pil_to_tensor(definitions("predictions")["load_rgb"](paths[i])) for i in batch
-            )
+            photos = (TF.pil_to_tensor(definitions("03")["load_rgb"](paths[i])) for i in batch)
             changed = [change(photo, index) / 255 for photo, index in zip(photos, batch)]
             images = [TF.normalize(image, *model.normalisation) for image in changed]
             rows |= dict(zip(batch, model.run(pad(images, (1, 2)).data)))

@@ -46,7 +46,7 @@ def main() -> None:
         features = net.forward_features(batch.data)
         return net.fc(definitions("05")["masked_mean"](features, batch.sizes, 32))
 
-    exact = partial(definitions("batch_size")["run_masked"], net)
+    exact = partial(definitions("batch_size")["masked_resnet18"], net)
     stored = image_sizes(path for path, _ in ImageFolder(folder).samples)
     sizes = stored * SIDE // stored.min(axis=1, keepdims=True)
     order = torch.randperm(len(sizes), generator=torch.Generator().manual_seed(0)).tolist()

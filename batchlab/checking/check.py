@@ -194,7 +194,7 @@ class _Check:
         }
         verdict = f"All {count} samples get the same output in a batch as alone."
         message = " ".join([verdict, *filter(notes.get, notes)])
-        return Comparison(True, gap, None, message, causes.LESSON + "What-is-only-rounding")
+        return Comparison(True, gap, None, message, causes.LESSON + "Floating-point-differences")
 
     def compare_gradients(self, outputs: Comparison) -> Comparison:
         """`outputs` is the result of `compare`, which found the outputs equal."""
@@ -213,7 +213,9 @@ class _Check:
                 "is used, and only happens to be zero, as it is while a bias is still zero."
             )
             layer = found.weight.rpartition(".")[0]
-            return Comparison(False, found.gap, layer, message, causes.LESSON + "Pooling")
+            return Comparison(
+                False, found.gap, layer, message, causes.LESSON + "Mean-pooling-counts-the-padding"
+            )
         return replace(outputs, message=f"{outputs.message} The gradients are the same too.")
 
     def nan_verdict(self, weight: str) -> Comparison:
@@ -270,11 +272,17 @@ class _Check:
                 "changes with rounding alone. What comes after it was not compared: try other "
                 "samples too."
             )
-            return Comparison(True, gap, None, message, causes.LESSON + "What-is-only-rounding")
+            return Comparison(
+                True, gap, None, message, causes.LESSON + "Floating-point-differences"
+            )
         found = self.verdict(
             gap, "samples" if is_shared else "padding", layer, seat.side == "start"
         )
-        return self.with_the_mask(found, layer) if found.lesson.endswith("An-edge") else found
+        return (
+            self.with_the_mask(found, layer)
+            if found.lesson.endswith("Convolutions-read-the-padding")
+            else found
+        )
 
     def flips_on_rounding(self, entry: int, record: Record, layer: str, gap: float) -> bool:
         """Whether changing only its last digits moves the lone sample about as far, there too."""
@@ -330,7 +338,7 @@ class _Check:
             f"A batch differs from one at a time by up to {edge.gap:.2g} of the output's size. An "
             f"effect at the edges, first in {self.place(layer)}, will remain."
         )
-        return replace(edge, message=message, lesson=causes.LESSON + "A-missing-mask")
+        return replace(edge, message=message, lesson=causes.LESSON + "A-missing-attention-mask")
 
     @property
     def allowed(self) -> float:

@@ -331,7 +331,7 @@ def text_column(fact: FieldFact, survey: Survey) -> Answer:
         "not the problem.",
         "If it is the label, map it to a number. Otherwise drop it, with "
         f"dataset.remove_columns({list(fact.at.path[-1:])!r}).",
-        lesson="guides/hugging_face.ipynb#The-text-column-that-was-left-in",
+        lesson="guides/hugging_face.ipynb#DataCollatorWithPadding-fails-on-the-text-column",
     )
 
 
@@ -520,7 +520,7 @@ def extra_axis(fact: FieldFact, survey: Survey) -> Answer:
         "takes two.",
         'It comes from return_tensors="pt" on a single text.',
         Fix("Take it off in the dataset, with value[0] or squeeze(0).", ("value[0]",), loop=loop),
-        lesson="guides/hugging_face.ipynb#One-fault-in-three-wordings",
+        lesson="guides/hugging_face.ipynb#return_tensors-adds-an-extra-axis",
     )
 
 
@@ -607,7 +607,7 @@ def labels_that_a_collator_does_not_pad(fact: FieldFact, survey: Survey) -> Answ
         _how_sizes_differ(fact),
         "With transformers, use DataCollatorForTokenClassification or DataCollatorForSeq2Seq.",
         for_sizes(fact, survey),
-        "guides/hugging_face.ipynb#Labels-need-padding-too",
+        "guides/hugging_face.ipynb#Pad-the-labels-for-token-classification",
     )
 
 

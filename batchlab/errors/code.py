@@ -17,6 +17,7 @@ BY_SECTION = {
     "05_padding.ipynb#Pad-segmentation-masks-and-use-ignore_index": "ignore_index",
     "06_custom_collate.ipynb#Move-a-list-batch-to-the-GPU": "move_lists",
     "08_sequences.ipynb#Pad-with-pad_sequence": "pad_one_axis",
+    "guides/losses_and_gradients.ipynb#Dice-loss-with-ignore_index": "ignore_index",
 }
 
 

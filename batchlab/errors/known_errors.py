@@ -190,7 +190,7 @@ KNOWN_ERRORS = [
         "length.",
         r"unable to create tensor|activate truncation and/or padding",
         "A tokenizer or a collator could not make a tensor of one column.",
-        _TEXT + "One-fault-in-three-wordings",
+        _TEXT + "Unable-to-create-tensor",
         details=(
             (r"features \((input_ids|attention_mask|token_type_ids) in",
              "It is {}, which is not padded. Pad in the collator, with DataCollatorWithPadding, or "
@@ -199,11 +199,11 @@ KNOWN_ERRORS = [
              "It is {}. If there is a label for each token, pad them with -100, as "
              "DataCollatorForTokenClassification and DataCollatorForSeq2Seq do with a column "
              "called labels. If the labels are strings, map them to numbers.",
-             _TEXT + "Labels-need-padding-too"),
+             _TEXT + "Pad-the-labels-for-token-classification"),
             (r"features \((.{1,80}?) in this case",
              "It is {}, which the collator does not pad, so turning padding on will not help. If "
              "the model does not take it, as with raw text, drop it with remove_columns.",
-             _TEXT + "The-text-column-that-was-left-in"),
+             _TEXT + "DataCollatorWithPadding-fails-on-the-text-column"),
         ),
     ),
     KnownError(
@@ -212,14 +212,14 @@ KNOWN_ERRORS = [
         r"tokenizer does not have a padding token",
         "Set tokenizer.pad_token = tokenizer.eos_token, and check that the real end token keeps "
         "its label.",
-        _TEXT + "Which-collator-for-which-task",
+        _TEXT + "The-model-never-stops-generating",
     ),
     KnownError(
         "expected-sequence-of-length", "list-length",
         "ValueError: expected sequence of length 12 at dim 1 (got 31)",
         r"expected sequence of length \d+ at dim",
         "Lists of different lengths were made into one tensor. Pad them in the collator.",
-        _TEXT + "One-fault-in-three-wordings",
+        _TEXT + "Unable-to-create-tensor",
     ),
     KnownError(
         "inhomogeneous-shape", "list-length",
@@ -416,7 +416,7 @@ KNOWN_ERRORS = [
         r"class values must be (smaller than num_classes|non-negative)",
         "one_hot got a label outside its classes, as in a Dice loss on padded masks. It has no "
         "ignore_index. " + _MASK_FIRST,
-        _IGNORE,
+        _LOSSES + "Dice-loss-with-ignore_index",
     ),
     KnownError(
         "index-255-is-out-of-bounds", "ignore-value",
@@ -446,7 +446,7 @@ KNOWN_ERRORS = [
         "labels only: pad the inputs with the pad token, and replace -100 before labels go into "
         "a decoder. Otherwise a token was added without resize_token_embeddings, or the text is "
         "longer than the model's positions.",
-        _TEXT + "Labels-need-padding-too",
+        _TEXT + "Pad-the-labels-for-token-classification",
     ),
     KnownError(
         "integral-type-conversion", "ignore-value",
@@ -456,7 +456,7 @@ KNOWN_ERRORS = [
         "A tokenizer was asked to decode a number that is no token, usually the -100 that pads "
         "labels and gathered predictions. First replace it: "
         "np.where(ids == -100, tokenizer.pad_token_id, ids).",
-        _TEXT + "Labels-need-padding-too",
+        _TEXT + "Decoding-fails-on-ignored-labels",
     ),
     KnownError(
         "lightning-cannot-inject-a-sampler", "sampler-arguments",
@@ -543,7 +543,7 @@ KNOWN_ERRORS = [
         "The loss got more or fewer outputs than labels. With a label for each token, pad the "
         "labels to the inputs' length, with -100. With images, a view(-1, n) may have got an "
         "input of another size.",
-        _TEXT + "Labels-need-padding-too",
+        _TEXT + "Pad-the-labels-for-token-classification",
     ),
     KnownError(
         "mat1-and-mat2", "model-shape",
@@ -551,7 +551,7 @@ KNOWN_ERRORS = [
         r"mat1 and mat2 shapes cannot|size mismatch, m1|mat1 dim 1 must match mat2"
         r"|shape '\[-?\d+, -?\d+\]' is invalid for input",
         "The loader is not at fault: a linear layer or a view() expects inputs of another size.",
-        "guides/batch_size_changes_my_results.ipynb#Flatten-fixes-the-input-size",
+        "guides/batch_size_changes_my_results.ipynb#A-network-that-takes-any-input-size",
     ),
     KnownError(
         "expected-input-channels", "model-shape",
@@ -585,7 +585,7 @@ KNOWN_ERRORS = [
         r"expected more than 1 value per channel",
         "BatchNorm cannot train on one sample. If that is the last batch, pass drop_last=True. If "
         "you are predicting, call model.eval(). At batch_size=1, use GroupNorm.",
-        "guides/batch_size_changes_my_results.ipynb#Train-mode",
+        "guides/batch_size_changes_my_results.ipynb#Dropout-and-BatchNorm-in-train-mode",
     ),
     KnownError(
         "frozen-dataclass", "dtype",
@@ -615,7 +615,7 @@ KNOWN_ERRORS = [
         "RuntimeError: Input type (unsigned char) and bias type (float) should be the same",
         r"(same dtype|scalar type|input type)(?=.{0,80}float).{0,40}(unsigned char|byte)",
         "The images are still bytes. Add v2.ToDtype(torch.float32, scale=True) to the transforms.",
-        "00_start_here.ipynb#The-quick-fix",
+        "00_start_here.ipynb#The-quick-fix-for-images-of-different-sizes",
     ),
     KnownError(
         "negative-strides", "strides",
@@ -713,7 +713,7 @@ KNOWN_ERRORS = [
         details=(
             (r"'((?:Log|Safe)?Softmax|Bmm|Baddbmm|ScaledDot)\w{0,60}'",
              "It is in {}, so look first for a row in which every position is masked.",
-             _LOSSES + "A-fully-masked-row"),
+             _LOSSES + "NaN-in-attention-from-a-fully-masked-row"),
         ),
     ),
     KnownError(

@@ -372,6 +372,12 @@ def test_a_forgotten_pixel_mask_is_told_from_the_edge_effect():
         return check_batching(model.eval(), images, lambda b: pad(b, (1, 2)), forward=forward)
 
     right, forgotten, all_ones = map(check, [torch.clone, lambda _: None, torch.ones_like])
-    assert right.lesson.endswith("An-edge") and "pixel_mask is passed" in right.message
+    assert (
+        right.lesson.endswith("Convolutions-read-the-padding")
+        and "pixel_mask is passed" in right.message
+    )
     for found in (forgotten, all_ones):
-        assert found.lesson.endswith("A-missing-mask") and "takes pixel_mask" in found.message
+        assert (
+            found.lesson.endswith("A-missing-attention-mask")
+            and "takes pixel_mask" in found.message
+        )

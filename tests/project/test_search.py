@@ -32,7 +32,6 @@ PHRASES = {
     "left padding": ("guides/hugging_face", "left"),
     "pin_memory": ("guides/workers_and_devices", "pin"),
 }
-NOT_IN_THE_LESSON = {"images of different sizes": "lesson 00 speaks of samples and shapes"}
 STACK_ERROR = (
     "stack expects each tensor to be equal size, but got [11, 4] at entry 0 and [9, 4] at entry 1"
 )
@@ -55,9 +54,7 @@ def submit(page, text):
 
 
 @pytest.mark.parametrize("phrase", PHRASES)
-def test_a_phrase_finds_its_section_among_the_first_three(search_page, phrase, request):
-    if reason := NOT_IN_THE_LESSON.get(phrase):
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_phrase_finds_its_section_among_the_first_three(search_page, phrase):
     file, heading = PHRASES[phrase]
     search_page.evaluate("phrase => search(phrase)", phrase)
     links = search_page.locator("#search-results a")
@@ -108,7 +105,7 @@ def test_a_pasted_error_goes_to_the_box_and_into_no_address(site, page):
         + f"{STORAGE_ERROR} <img src=x>"
     )
     box.press("Enter")
-    expect(page.locator("#answer pre")).to_contain_text("Put your own dataset here")
+    expect(page.locator("#answer pre")).to_contain_text("put your own here")
     assert "zebras" not in page.url and not page.locator("#answer img").count()
     page.locator("#answer a").click()
     expect(page.locator("h2", has_text="The same bug with another message")).to_be_in_viewport()
