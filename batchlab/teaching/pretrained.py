@@ -25,7 +25,7 @@ def fetch_weights() -> str:
     except Exception as error:  # the client's network errors share no narrower base
         raise MissingDataError(
             f"Could not download {MODEL} from the Hugging Face hub ({type(error).__name__}). "
-            "Lessons 03 to 05 need it. Connect to the internet and run this again, or copy the "
+            "This notebook needs it. Connect to the internet and run this again, or copy the "
             f"folder models--{MODEL.replace('/', '--')} from another machine into "
             f"{huggingface_hub.constants.HF_HUB_CACHE}. The other lessons run without it."
         ) from error

@@ -1,4 +1,4 @@
-// Figures that enlarge, recipes that copy whole, downloads from file://, and printing from the dark theme.
+// Figures that enlarge, downloads from file://, and printing from the dark theme.
 document.addEventListener("click", (event) => {
   if (event.target.matches("article img")) event.target.classList.toggle("enlarged");
   const link = event.target.closest("a[download$='.ipynb'], a[download$='.py']");
@@ -8,22 +8,6 @@ document.addEventListener("click", (event) => {
     document.head.append(Object.assign(document.createElement("script"), { src: `${link.href}.js` }));
   }
 });
-
-// A recipe's cell does not run without its helpers, so its buttons copy the whole file.
-document.addEventListener(
-  "click",
-  (event) => {
-    const section = event.target.closest("section");
-    if (event.target.matches(".copy-recipe")) {
-      section.querySelector(".tag_recipe .copybtn").click();
-      event.target.textContent = "Copied";
-      setTimeout(() => (event.target.textContent = "Copy the whole file"), 2000);
-    }
-    const button = event.target.closest(".tag_recipe .copybtn");
-    if (button) button.dataset.clipboardTarget = `#${section.querySelector(".whole-file").id}`;
-  },
-  { capture: true },
-);
 
 function saveFile(name, text) {
   const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
