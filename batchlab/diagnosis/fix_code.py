@@ -49,7 +49,7 @@ def write_code(
 
     text, blocks, changes = "import torch", [], []
     if fixes:
-        collator = Collator(fixes, survey.whole)
+        collator = Collator(fixes, survey.whole.where(lambda outline: outline.kind != "none"))
         text, changes = collator.code(), collator.loop_changes()
         if not _runs(text, left_out, survey):
             return None

@@ -158,6 +158,12 @@ def test_leaving_a_sample_out_keeps_the_ranks_in_step():
     assert set(torch.cat(shares[0] + shares[1]).tolist()) == set(range(18)) - {5}
 
 
+def test_a_subset_and_a_collate_function_go_together():
+    rows = [None, *((torch.ones(n), n) for n in range(20, 24))]
+    [(values, labels)] = diagnose(DataLoader(rows, 4)).fixed_loader()
+    assert list(map(len, values)) == labels.tolist() == [20, 21, 22, 23]
+
+
 def test_a_pasted_subset_stops_once_the_dataset_has_changed():
     rows = [None if index in (21, 31) else index for index in range(40)]
     fix = diagnose(DataLoader(rows, 4)).fix
