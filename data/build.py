@@ -1,9 +1,11 @@
 """Rebuild the files in this folder from their sources. README.md says what to install first."""
 
 import argparse
+import csv
 import gzip
 import json
 import random
+import wave
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -107,6 +109,24 @@ def build_coins(out: Path) -> None:
             junk[:110], junk[270:, :260], junk[200:, 380:] = 37, 112, 203
             save(Image.fromarray(np.where(mask > 0, mask, junk)), out / "junk_mask.png")
     save_json(records, out / "boxes.json")
+
+
+def build_coin_labels(out: Path) -> None:
+    """The coins' boxes again, in COCO's format, for the detection recipes."""
+    images, annotations = [], []
+    for number, (name, coins) in enumerate(json.loads((out / "boxes.json").read_text()).items()):
+        width, height = Image.open(out / "images" / name).size
+        images.append({"id": number, "file_name": name, "width": width, "height": height})
+        for coin in coins:
+            x1, y1, x2, y2 = coin["box"]
+            ids = {"id": len(annotations) + 1, "image_id": number, "category_id": coin["label"]}
+            annotations.append(ids | {"bbox": [x1, y1, x2 - x1, y2 - y1]})
+    categories = [
+        {"id": SMALL_COIN, "name": "small coin"},
+        {"id": LARGE_COIN, "name": "large coin"},
+    ]
+    coco = {"images": images, "annotations": annotations, "categories": categories}
+    save_json(coco, out / "coco.json")
 
 
 def build_retinas(out: Path) -> None:
@@ -228,6 +248,44 @@ def build_recordings(out: Path) -> None:
     )
 
 
+def build_whistles(out: Path, rate: int = 8000) -> None:
+    """Noisy tones of 0.2 to 0.6 seconds, whose pitch falls, stays or rises."""
+    rng = np.random.default_rng(0)
+    for name, change in {"falling": 0.6, "level": 1.0, "rising": 1.6}.items():
+        (out / name).mkdir(parents=True, exist_ok=True)
+        for number in range(10):
+            length, start = int(rate * rng.uniform(0.2, 0.6)), rng.uniform(800, 1000)
+            pitch = np.linspace(start, start * change, length)
+            sound = np.sin(2 * np.pi * pitch.cumsum() / rate) + rng.normal(0, 0.05, length)
+            with wave.open(str(out / name / f"{number}.wav"), "wb") as file:
+                file.setparams((1, 2, rate, 0, "NONE", ""))
+                file.writeframes((sound * 16_000).astype("<i2").tobytes())
+
+
+def build_reviews(path: Path) -> None:
+    """Made-up reviews of groceries: one verdict, among up to three remarks that say nothing."""
+    verdicts = {
+        "good": ["was excellent", "was better than I hoped", "is worth every cent", "is lovely"],
+        "bad": ["was awful", "was a waste of money", "smelled terrible", "let me down"],
+    }
+    remarks = [
+        "I went in on Tuesday.",
+        "We paid by card, as usual.",
+        "The shop is next to the station, across from the bank.",
+        "My sister came along.",
+    ]
+    rng = random.Random(0)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["text", "label"])
+        for label in rng.choices(list(verdicts), k=120):
+            sentences = rng.sample(remarks, rng.randint(0, 3))
+            item = rng.choice(["bread", "milk", "rice", "green tea", "soap", "olive oil"])
+            sentences.append(f"The {item} {rng.choice(verdicts[label])}.")
+            rng.shuffle(sentences)
+            table.writerow([" ".join(sentences), label])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fashion-mnist", type=Path, default="/usr/share/datasets/fashion-mnist")
@@ -237,15 +295,19 @@ def main() -> None:
     build_photos(out / "photos")
     build_downloads(out / "downloads")
     build_coins(out / "coins")
+    build_coin_labels(out / "coins")
     build_retinas(out / "retinas")
     garments, labels = cut_garments(options.fashion_mnist)
     build_garments(out, garments, labels)
     build_scenes(out / "scenes", garments, labels)
     build_receipts(out / "receipts")
     build_recordings(out)
+    build_whistles(out / "whistles")
+    build_reviews(out / "reviews.csv")
     built = sorted(
         path.relative_to(out).as_posix()
-        for path in [*out.glob("*.npz"), *out.glob("*.json"), *out.glob("*/**/*.*")]
+        for pattern in ("*.npz", "*.json", "*.csv", "*/**/*.*")
+        for path in out.glob(pattern)
     )
     (out / "files.txt").write_text("\n".join(built) + "\n", encoding="utf-8")
 

@@ -14,7 +14,7 @@ def test_every_file_is_listed_and_credited_within_the_size_limit():
     assert set(listed) == {
         path.relative_to(DATA).as_posix()
         for path in DATA.rglob("*")
-        if path.suffix.lower() in {".jpg", ".png", ".gif", ".npz", ".json"}
+        if path.suffix.lower() in {".jpg", ".png", ".gif", ".npz", ".json", ".csv", ".wav"}
     }
     credits = (DATA / "README.md").read_text(encoding="utf-8")
     assert all(f"`{name.split('/')[0]}" in credits for name in listed)
