@@ -6,4 +6,5 @@ _PACKAGE = Path(__file__).resolve().parent
 _INSTALLED = (_PACKAGE / "_data").is_dir()
 
 LESSONS = _PACKAGE / "_lessons" if _INSTALLED else _PACKAGE.parent / "notebooks"
+RECIPES = _PACKAGE / "_recipes" if _INSTALLED else _PACKAGE.parent / "recipes"
 DATA = _PACKAGE / "_data" if _INSTALLED else _PACKAGE.parent / "data"

@@ -98,6 +98,7 @@ def checked_recordings(folder: Path) -> list[Path]:
 
 
 def read_classes(folder: Path, paths: list[Path]) -> list[str]:
+    """A file at another depth is in no class, or its class is a split, such as train/ or val/."""
     for path in paths:
         if path.parent.parent != folder:
             sys.exit(f"Expected {folder / 'CLASS' / path.name}, but found {path}.")

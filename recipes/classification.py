@@ -98,7 +98,7 @@ def checked_photos(folder: Path) -> list[Path]:
 
 
 def read_classes(folder: Path, paths: list[Path]) -> list[str]:
-    """ImageFolder would skip a photo beside the classes, and take train/ and val/ for classes."""
+    """A file at another depth is in no class, or its class is a split, such as train/ or val/."""
     for path in paths:
         if path.parent.parent != folder:
             sys.exit(f"Expected {folder / 'CLASS' / path.name}, but found {path}.")

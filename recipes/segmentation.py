@@ -60,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--model", default="resnet18.a1_in1k", help="a pretrained convolutional model of timm")
     add("--epochs", type=int, default=20)
     add("--batch-size", type=int, default=4)
-    add("--lr", type=float, default=3e-4)
+    add("--lr", type=float, default=1e-3)
     add("--workers", type=int, default=4 if DEVICE.type == "cuda" else 0)
     return parser.parse_args()
 

@@ -18,6 +18,7 @@ model/ to a new folder. The padding is dynamic: each batch is only as long as it
 import argparse
 import csv
 import glob
+import math
 import sys
 import time
 from pathlib import Path
@@ -68,7 +69,8 @@ def read_table(path: Path, columns: dict[str, str], delimiter: str) -> datasets.
             data_files=glob.escape(str(path.absolute())),
             split="train",
             delimiter=delimiter.replace(r"\t", "\t"),
-            converters=dict.fromkeys(range(1000), str),  # or "007" is a number and "NA" is nothing
+            converters=dict.fromkeys(range(1000), str),  # or "007" becomes a number
+            na_filter=False,  # or "NA" becomes nothing
         )
     except Exception as error:
         sys.exit(f"Cannot use {path} as a CSV file in UTF-8: {error.__cause__ or error}")
@@ -139,8 +141,8 @@ def main() -> None:
         if unknown := set(val["label"]) - set(classes):
             sys.exit(f"{args.val} has classes that {args.train} lacks: {sorted(unknown)}")
     else:
-        parts = train.train_test_split(test_size=0.2, seed=0)
-        train, val = parts["train"], parts["test"].sort("row")
+        held_out, rest = torch.randperm(len(train)).tensor_split([math.ceil(len(train) / 5)])
+        train, val = train.select(rest.tolist()), train.select(sorted(held_out.tolist()))
     new = read_table(args.predict, {"text": args.text}, args.delimiter) if args.predict else val
     print(f"{len(train)} texts to train on, {len(val)} to validate. Classes: {classes}")
 

@@ -7,6 +7,7 @@ NOTEBOOKS = ROOT / "notebooks"
 COURSE = sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))
 GUIDES = sorted(NOTEBOOKS.glob("guides/*.ipynb"))
 LESSONS = COURSE + GUIDES
+RECIPES = sorted(ROOT.glob("recipes/*.py"))
 
 
 def name_of(lesson: Path) -> str:

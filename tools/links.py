@@ -18,6 +18,7 @@ BADGE = f"![Open in Colab]({COLAB}/assets/colab-badge.svg)"
 
 _PUBLISHED = re.compile(rf'\]\({re.escape(COLAB)}/\S+ "([^"]+)"\)')
 _BADGE_LINE = re.compile(r"\n\n\[(?:!\[)?Open in Colab.*")
+_RECIPE = re.compile(r"\]\(([\w./]*?)recipes/(\w+)\.py\)")
 _LOCAL = re.compile(r"\]\((((?:\.\./|guides/)?\w+\.ipynb)?(?:#([^)]+))?)\)")
 
 
@@ -47,6 +48,11 @@ def local_links(text: str) -> str:
 def colab_links(text: str, address: Callable[[str | None, str | None], str]) -> str:
     """The text with each link's `address(file, anchor)` in full."""
     return _LOCAL.sub(lambda m: f']({address(m[2], m[3])} "{m[1]}")', local_links(text))
+
+
+def recipe_links(text: str, address: Callable[[str, str], str]) -> str:
+    """The text with each link to a recipe at `address(way to the repository's root, name)`."""
+    return _RECIPE.sub(lambda m: f"]({address(m[1], m[2])})", text)
 
 
 def resolve(own: str, file: str | None) -> str:

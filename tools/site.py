@@ -13,7 +13,7 @@ from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tools import LESSONS, NOTEBOOKS, ROOT, links, name_of, recipes, site_errors, standalone
+from tools import LESSONS, NOTEBOOKS, RECIPES, ROOT, links, name_of, site_errors, standalone
 
 TEMPLATES = ROOT / "docs/site"
 
@@ -37,27 +37,29 @@ def _gather(source: Path) -> None:
     shutil.copytree(TEMPLATES, source)
     shutil.copytree(ROOT / "docs", source / "docs", ignore=shutil.ignore_patterns("site"))
     downloads = source / "extra/downloads"
-    for folder in (source / "notebooks", source / "data", downloads):
+    for folder in (source / "notebooks", source / "recipes", source / "data", downloads):
         folder.mkdir(parents=True)
     shutil.copy(ROOT / "data/README.md", source / "data")
     shutil.copy(ROOT / "CHANGELOG.md", source)
     standalone.build(downloads)
     for lesson in LESSONS:
         links.save(_as_page(lesson), source / "notebooks" / name_of(lesson))
-    for name, text in recipes.whole_files().items():
-        (downloads / f"{name}.py").write_text(text, encoding="utf-8")
+    for recipe in RECIPES:
+        (source / f"recipes/{recipe.stem}.md").write_text(_recipe_page(recipe), encoding="utf-8")
     wheel = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(downloads)]
     subprocess.run(wheel, cwd=ROOT, check=True, capture_output=True)
 
-    files = [*map(name_of, LESSONS), *sorted(file.name for file in downloads.glob("*.py"))]
+    files = [*map(name_of, LESSONS), *(f"recipes/{recipe.name}" for recipe in RECIPES)]
     files += [file.name for file in downloads.glob("*.whl")]
     _fill(source / "downloads.md", files="\n".join(f"- {_download(file, file)}" for file in files))
-    for file in [*downloads.rglob("*.ipynb"), *downloads.glob("*.py")]:  # see reading.js
+    for file in [*downloads.rglob("*.ipynb"), *downloads.rglob("*.py")]:  # see reading.js
         arguments = json.dumps([file.name, file.read_text(encoding="utf-8")])
         file.with_name(f"{file.name}.js").write_text(f"saveFile(...{arguments});\n")
     _fill(source / "errors.md", entries=site_errors.index())
     (source / "static/errors-table.js").write_text(site_errors.table())
     _fill(source / "cheat-sheet.md", **_from_the_recipes(source / "decision-chart.png"))
+    for page in source.rglob("*.md"):
+        page.write_text(_link_to_recipe_pages(page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def _download(file: str, text: str, root: str = "") -> str:
@@ -72,39 +74,29 @@ def _as_page(lesson: Path) -> Any:
         badges = f'<a href="{links.in_colab(repository, name)}">Open in Colab</a> {badges}'
     links.edit(title, lambda text: f'{text}\n\n<p class="badges">{badges}</p>')
     for cell in notebook["cells"]:
+        if cell["cell_type"] == "markdown":
+            links.edit(cell, _link_to_recipe_pages)
         for data in (out["data"] for out in cell.get("outputs", []) if "data" in out):
             if html := "".join(data.get("text/html", "")):
-                html = re.sub(r'(href="[\w./]+)\.ipynb', r"\1.html", html)
+                html = re.sub(r'(href="[\w./]+)\.(?:ipynb|py)\b', r"\1.html", html)
                 if alt := cell["metadata"].get("mystnb", {}).get("image", {}).get("alt"):
                     html = re.sub(r'(?<= alt=")[^"]*', escape(alt), html)
                 data["text/html"] = html
-    if lesson == recipes.LESSON:
-        _offer_whole_files(notebook["cells"])
     return notebook
 
 
-def _offer_whole_files(cells: list[Any]) -> None:
-    """Fold the helpers, and end each recipe's text with its file, which reading.js copies."""
-    files = iter(recipes.whole_files().items())
-    for cell in cells:
-        tags = cell["metadata"].get("tags", [])
-        if cell["cell_type"] == "markdown":
-            text_above = cell
-        elif "recipe-helpers" in tags:
-            tags.append("hide-input")
-            prompts = {
-                "code_prompt_show": "Show the helpers",
-                "code_prompt_hide": "Hide the helpers",
-            }
-            cell["metadata"]["mystnb"] = prompts
-        elif "recipe" in tags:
-            name, code = next(files)
-            copy = '<button type="button" class="copy-recipe">Copy the whole file</button>'
-            download = _download(f"{name}.py", f"Download {name}.py", "../../")
-            text_above["source"] = (
-                f'{"".join(text_above["source"])}\n\n<p class="badges">{copy} {download}</p>\n\n'
-                f'<pre hidden class="whole-file" id="{name}-file">{escape(code)}</pre>'
-            )
+def _recipe_page(recipe: Path) -> str:
+    """The script itself, under the first line of its docstring."""
+    code = recipe.read_text(encoding="utf-8")
+    summary = code.splitlines()[0].strip('"')
+    download = _download(f"recipes/{recipe.name}", f"Download {recipe.name}", "../")
+    manual = "[The manual](../docs/recipes.md) gives its limits, and how well it does."
+    parts = [f"# {recipe.name}", f"{summary} {manual}", f'<p class="badges">{download}</p>']
+    return "\n\n".join([*parts, f"```python\n{code}```\n"])
+
+
+def _link_to_recipe_pages(text: str) -> str:
+    return links.recipe_links(text, lambda up, name: f"{up}recipes/{name}.md")
 
 
 def _fill(page: Path, **parts: str) -> None:

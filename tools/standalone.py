@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from tools import LESSONS, ROOT, links, name_of
+from tools import LESSONS, RECIPES, ROOT, links, name_of
 
 PACKAGE, DATA = ROOT / "batchlab", ROOT / "data"
 TARGET = ROOT / "build/standalone"
@@ -88,7 +88,7 @@ def _unpacking_cell(payload: str) -> dict[str, Any]:
 
 
 def build(target: Path) -> None:
-    """Once the course has an address, links between these files open in Colab."""
+    """Once the course has an address, links open in Colab, or on the site for a recipe."""
     repository = links.repository(ROOT)
     notebooks = {name_of(path): links.with_local_links(path) for path in LESSONS}
     cell_ids = {
@@ -104,12 +104,22 @@ def build(target: Path) -> None:
         place = f"#scrollTo={cell_ids[file, anchor]}" if anchor else ""
         return links.in_colab(repository, file) + place
 
+    def recipe_address(up: str, name: str) -> str:
+        if repository:
+            return f"{links.site(repository)}/recipes/{name}.html"
+        return f"{up.removeprefix('../')}recipes/{name}.py"
+
+    (target / "recipes").mkdir(parents=True, exist_ok=True)
+    for recipe in RECIPES:
+        shutil.copy(recipe, target / "recipes")
     for file, notebook in notebooks.items():
         if any(cell["cell_type"] == "code" for cell in notebook["cells"]):
             payload = _payload(data_used(notebook), links.site(repository))
             notebook["cells"].insert(1, _unpacking_cell(payload))
         for cell in notebook["cells"]:
             cell["metadata"]["id"] = cell["id"]  # where Colab looks for it
+            if cell["cell_type"] == "markdown":
+                links.edit(cell, partial(links.recipe_links, address=recipe_address))
             if repository and cell["cell_type"] == "markdown":
                 links.edit(cell, partial(links.colab_links, address=partial(address, file)))
         links.save(notebook, target / file)

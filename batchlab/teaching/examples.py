@@ -20,7 +20,7 @@ the O|fox ANIMAL|hid O|in O|a O|wood PLACE"""
 
 
 def write_examples(folder: Path) -> Path:
-    """Write the files and folders that the recipes read, and return `folder`."""
+    """Write the folders that learners' copies of the recipes notebook read. Return `folder`."""
     for write in (_coco, _yolo_and_instances, _coins, _photos, _sounds, _clips):
         write(folder)
     text = TAGGED.replace("\n", "\n\n").replace("|", "\n")

@@ -4,7 +4,7 @@ import json
 import re
 from functools import cache
 
-from tools import lessons, name_of
+from tools import RECIPES, lessons, name_of
 from tools.links import local_links, resolve
 
 MACHINE_PATH = re.compile(
@@ -28,6 +28,8 @@ def _anchors_by_name():
 
 def leads_somewhere(name, anchor):
     """The name is relative to the lessons' folder."""
+    if name in [f"../recipes/{recipe.name}" for recipe in RECIPES]:
+        return not anchor
     return name in _anchors_by_name() and (not anchor or anchor in _anchors_by_name()[name])
 
 

@@ -49,6 +49,7 @@ def linking(target):
         (lambda _, code: [cell.metadata.pop("mystnb", None) for cell in code], "alt text"),
         (linking("03_resizing.ipynb"), "dead link"),
         (linking("03_resize.ipynb#No-such-heading"), "dead link"),
+        (linking("../recipes/video.py"), "dead link"),
         (linking("#No-such-heading"), "dead link"),
         (lambda _, code: [c.metadata.update(tags=["nbval-skip"]) for c in code[:4]], "uncompared"),
     ],

@@ -12,7 +12,8 @@ import batchlab
 from batchlab.cli import main
 from batchlab.teaching.copies import copy_lessons
 from installs import run
-from tools import LESSONS, ROOT, name_of
+from lesson_faults import LINK
+from tools import LESSONS, RECIPES, ROOT, name_of, standalone
 from tools.colab import run_lesson
 
 pytestmark = pytest.mark.slow
@@ -24,6 +25,7 @@ def test_start_copies_lessons_that_run(request, bare, tmp_path, source):
     folder = tmp_path / "my léssons"
     said = run(bare.command, "start", folder, "--copy-only", cwd=tmp_path)
     assert f"Copied {len(LESSONS)} notebooks" in said and (folder / "guides/rise.css").exists()
+    assert all((folder / "recipes" / r.name).read_bytes() == r.read_bytes() for r in RECIPES)
     result = run_lesson(bare.python, folder / LESSONS[8].name)
     assert result.returncode == 0, result.stderr
 
@@ -32,10 +34,24 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.parametrize("write", [copy_lessons, standalone.build])
+def test_links_to_recipes_stay_inside_a_copied_folder(tmp_path, write):
+    write(tmp_path)
+    targets = [
+        (path.parent / file).resolve()
+        for path in tmp_path.rglob("*.ipynb")
+        for file, _ in LINK.findall(path.read_text(encoding="utf-8"))
+        if file.endswith(".py")
+    ]
+    assert targets and set(targets) <= set(tmp_path.resolve().glob("recipes/*.py"))
+
+
 def test_start_keeps_edits_and_restores_what_is_missing(tmp_path):
     copy_lessons(tmp_path)
     (tmp_path / LESSONS[1].name).write_text("my edits")
+    (tmp_path / "recipes/audio.py").write_text("my edits")
     wanted = contents(tmp_path)
+    (tmp_path / "recipes/detection.py").unlink()
     (tmp_path / "guides/predictions.ipynb").unlink()
     (tmp_path / ".batchlab-copying-killed").mkdir()
     assert main(["start", str(tmp_path), "--copy-only"]) == 0

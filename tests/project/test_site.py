@@ -17,8 +17,7 @@ from batchlab import explain
 from batchlab.diagnosis.causes import CAUSES
 from batchlab.errors.known_errors import KNOWN_ERRORS
 from pasted_errors import FRAMES, MESSAGES, PASTED, WARNINGS
-from recipe_files import RECIPES
-from tools import LESSONS
+from tools import LESSONS, RECIPES
 from tools.site import build
 
 pytestmark = pytest.mark.slow
@@ -263,16 +262,17 @@ def test_the_notebooks_and_the_wheel_download(site, served, page):
 
 @pytest.mark.second_run
 @pytest.mark.parametrize("is_served", [False, True])
-def test_each_recipe_copies_and_downloads_as_one_whole_file(site, served, page, is_served):
+def test_each_recipe_copies_and_downloads_as_it_is(site, served, page, is_served):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page.goto(f"{served if is_served else site.as_uri()}/notebooks/guides/recipes.html")
-    for buttons in (".copy-recipe", ".tag_recipe .copybtn"):
-        for place, text in enumerate(RECIPES.values()):
-            page.locator(buttons).nth(place).click()
-            assert page.evaluate("navigator.clipboard.readText()") == text.rstrip("\n")
-    with page.expect_download() as download:
-        page.get_by_text("Download voc_loader.py").click()
-    assert download.value.path().read_text(encoding="utf-8") == RECIPES["voc_loader"]
+    for recipe in RECIPES:
+        page.goto(f"{served if is_served else site.as_uri()}/index.html")
+        page.locator("article").get_by_role("link", name=recipe.name, exact=True).first.click()
+        page.locator("button.copybtn").click()
+        code = recipe.read_text(encoding="utf-8")
+        assert page.evaluate("navigator.clipboard.readText()") == code.rstrip("\n")
+        with page.expect_download() as download:
+            page.get_by_text(f"Download {recipe.name}").click()
+        assert download.value.path().read_text(encoding="utf-8") == code
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
@@ -299,6 +299,6 @@ def test_on_a_phone_buttons_show_tables_give_a_cue_and_the_contents_close(site, 
 def test_printing_cuts_no_code(site, page):
     page.set_viewport_size({"width": 700, "height": 1000})
     page.emulate_media(media="print")
-    page.goto(f"{site.as_uri()}/notebooks/guides/recipes.html")
+    page.goto(f"{site.as_uri()}/recipes/detection.html")
     too_wide = "all => all.filter(pre => pre.scrollWidth > pre.clientWidth + 2).length"
     assert page.locator("article pre").evaluate_all(too_wide) == 0
