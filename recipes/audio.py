@@ -1,6 +1,6 @@
 """Train a small classifier on recordings of any length.
 
-    pip install torch soundfile scipy tqdm
+    pip install "torch>=2.7" soundfile scipy tqdm
     python recipes/audio.py data/whistles
 
 Your own recordings (WAV, FLAC, OGG or MP3, at any rate) go in one subfolder for each class:

@@ -1,6 +1,6 @@
 """Fine-tune a pretrained image classifier on photos of any size.
 
-    pip install torch torchvision timm tqdm
+    pip install "torch>=2.7" torchvision timm tqdm
     python recipes/classification.py data/wardrobe
 
 Your own photos go in one subfolder for each class:

@@ -1,6 +1,6 @@
 """Fine-tune a pretrained DETR on images of any size, with any number of boxes.
 
-    pip install torch torchvision timm "transformers>=5.15" "supervision[metrics]>=0.34"
+    pip install "torch>=2.7" torchvision timm "transformers>=5.15" "supervision[metrics]>=0.34"
     python recipes/detection_detr.py data/coins/images data/coins/coco.json --size 320
 
 Give it a folder of images, and their labels in one of three formats:
@@ -329,6 +329,8 @@ def check_size(path: Path, width: str | float | None, height: str | float | None
 def checked_coco(images: Path, labels: Path, scratch: Path) -> Path:
     """A copy with no outlines, each of which supervision would keep as a full-size mask."""
     coco = json.loads(labels.read_bytes())
+    if nameless := [category for category in coco["categories"] if not category.get("name")]:
+        raise ValueError(f"the category {nameless[0]} has no name.")
     ids = {image["id"] for image in coco["images"]}
     for item in coco["annotations"]:
         item.pop("segmentation", None)

@@ -1,6 +1,6 @@
 """Train a semantic segmentation model on images and masks of any size.
 
-    pip install torch torchvision timm tqdm
+    pip install "torch>=2.7" torchvision timm tqdm
     python recipes/segmentation.py data/coins/images data/coins/masks
 
 Each of your images has a mask of the same name and size, with one number for each class:

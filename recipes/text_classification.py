@@ -1,6 +1,6 @@
 """Fine-tune DistilBERT to classify texts of any length.
 
-    pip install torch "transformers>=5.15" "datasets>=4.8.4"
+    pip install "torch>=2.7" "transformers>=5.15" "datasets>=4.8.4"
     python recipes/text_classification.py data/reviews.csv
 
 Your own texts go in a CSV file, in UTF-8, whose first row names the columns:
@@ -73,7 +73,8 @@ def read_table(path: Path, columns: dict[str, str], delimiter: str) -> datasets.
             na_filter=False,  # or "NA" becomes nothing
         )
     except Exception as error:
-        sys.exit(f"Cannot use {path} as a CSV file in UTF-8: {error.__cause__ or error}")
+        cause = error.__cause__ or error
+        sys.exit(f"Cannot read {path} as UTF-8 with --delimiter {delimiter!r}: {cause}")
     if missing := [name for name in columns.values() if name not in table.column_names]:
         sys.exit(
             f"{path} has no column {missing[0]!r}. Its first row gives {table.column_names}. "
@@ -81,10 +82,17 @@ def read_table(path: Path, columns: dict[str, str], delimiter: str) -> datasets.
         )
     if "__index_level_0__" in table.column_names:  # pandas takes the extra cells for an index
         sys.exit(f"Row 1 of {path} has more cells than the header. Put its text in quotes.")
-    cells = {ours: [cell.strip() for cell in table[theirs]] for ours, theirs in columns.items()}
-    if "" in cells.get("label", []):
-        sys.exit(f"Row {cells['label'].index('') + 1} of {path} has no label.")
-    return datasets.Dataset.from_dict({"row": range(1, len(table) + 1), **cells})
+    rows = []
+    for number, row in enumerate(table.to_list(), start=1):
+        if not any(row.values()):
+            continue  # a spreadsheet saves its empty rows too
+        cells = {ours: (row[theirs] or "").strip() for ours, theirs in columns.items()}
+        if empty := [name for name, cell in cells.items() if not cell]:
+            sys.exit(f"Row {number} of {path} has no {empty[0]}.")
+        rows.append({"row": number, **cells})
+    if not rows:
+        sys.exit(f"{path} has no rows below its header.")
+    return datasets.Dataset.from_list(rows)
 
 
 # 2. Make batches. Tokenize with no padding, and leave the padding to the collate_fn.

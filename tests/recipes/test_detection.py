@@ -141,6 +141,7 @@ def test_another_split_or_an_unread_image_is_named(scenes, format_, name):
         ("coco", "coco.json", '"id": 1,', '"id": 2,', r"coco\.json.*duplicate"),
         ("coco", "coco.json", '"category_id": 10', '"category_id": 5', r"coco\.json"),
         ("coco", "coco.json", "[26, 34, 18, 12]", "[0.4, 0.7, 0.3, 0.2]", r"c\.png as fractions"),
+        ("coco", "coco.json", '"bee"', "null", r"coco\.json.*10.*no name"),
         ("coco", "coco.json", "b.png", "gone.png", r"gone\.png"),
     ],
 )

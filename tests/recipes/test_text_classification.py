@@ -30,11 +30,11 @@ def config():
 
 @pytest.mark.parametrize(("delimiter", "option"), [(",", ","), (";", ";"), ("\t", r"\t")])
 def test_a_spreadsheets_cells_stay_the_text_that_they_are(tmp_path, delimiter, option):
-    lines = ["label|id|text", '007|1|"Zoë said ""no"",\nthen left"', "NA |2|null", "7|3|1.50"]
+    lines = ["label|id|text", '007|1|"Zoë said ""no"",\nthen left"', "NA |2|null", "||", "7|3|1.50"]
     text = "\r\n".join(lines).replace("|", delimiter)
     (path := tmp_path / "my [1].CSV").write_bytes(text.encode("utf-8-sig"))
     assert recipe.read_table(path, COLUMNS, option).to_dict() == {
-        "row": [1, 2, 3],
+        "row": [1, 2, 4],
         "text": ['Zoë said "no",\nthen left', "null", "1.50"],
         "label": ["007", "NA", "7"],
     }
@@ -44,6 +44,8 @@ def test_a_spreadsheets_cells_stay_the_text_that_they_are(tmp_path, delimiter, o
     ("content", "said"),
     [
         (b"text;label\nfine;good\n", r"\['text;label'\].*--delimiter"),
+        (b"text;label\nfine;good\nlate, cold;bad\n", "--delimiter ','"),
+        (b"text,label\n,good\n", "Row 1 .* no text"),
         (b"fine,good\nawful,bad\n", "no column 'text'"),
         (b"text,label\nlate, and cold,bad\nfine,good\n", "Row 1 .* more cells"),
         (b"text,label\nfine,good\nlate, and cold,bad\n", "line 3"),
