@@ -113,7 +113,8 @@ def build_coins(out: Path) -> None:
 
 def build_coin_labels(out: Path) -> None:
     """The coins' boxes again, in COCO's format, for the detection recipes."""
-    images, annotations = [], []
+    images = []
+    annotations: list[dict[str, Any]] = []
     for number, (name, coins) in enumerate(json.loads((out / "boxes.json").read_text()).items()):
         width, height = Image.open(out / "images" / name).size
         images.append({"id": number, "file_name": name, "width": width, "height": height})

@@ -23,7 +23,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
@@ -104,9 +104,10 @@ def read_split(
 
 def read_data(args: argparse.Namespace) -> tuple[list[str], list[Sample], list[Sample]]:
     """Two splits may number their classes differently, so both are numbered again by name."""
-    classes, train = read_split(*args.train, args.names, args.allow_unpaired)
+    read = partial(read_split, names=args.names, allow_unpaired=args.allow_unpaired)
+    classes, train = read(*args.train)
     if args.val:
-        _, val = read_split(*args.val, args.names, args.allow_unpaired)
+        _, val = read(*args.val)
     else:
         val = train[::5]
         del train[::5]
@@ -150,7 +151,7 @@ class Augmented(Dataset):
         path, found = self.samples[index]
         image = load_rgb(path)
         if "iscrowd" in found.data:
-            found = found[found["iscrowd"] == 0]  # one box around a crowd is no object to learn
+            found = found.select(found["iscrowd"] == 0)  # a box around a crowd is no one object
         # As BoundingBoxes, they get the image's crop and flip.
         boxes = BoundingBoxes(found.xyxy, format="XYXY", canvas_size=(image.height, image.width))
         return AUGMENT(image, {"boxes": boxes, "labels": torch.tensor(found.class_id)})

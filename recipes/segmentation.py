@@ -30,6 +30,7 @@ import timm
 import torch
 import torch.nn.functional as F
 from PIL import Image, ImageOps
+from timm.data import resolve_model_data_config
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import tv_tensors
@@ -221,7 +222,7 @@ class Segmenter(nn.Module):
         self.backbone = timm.create_model(
             name, pretrained=True, features_only=True, out_indices=(-4, -3, -2, -1)
         )
-        config = self.backbone.pretrained_cfg
+        config = resolve_model_data_config(self.backbone)
         self.normalize = v2.Normalize(config["mean"], config["std"])
         self.pyramid = FeaturePyramidNetwork(self.backbone.feature_info.channels(), 64)
         self.head = nn.Sequential(nn.ReLU(), nn.Conv2d(64, classes, 1))

@@ -91,7 +91,8 @@ def _recipe_page(recipe: Path) -> str:
     summary = code.splitlines()[0].strip('"')
     download = _download(f"recipes/{recipe.name}", f"Download {recipe.name}", "../")
     manual = "[The manual](../docs/recipes.md) gives its limits, and how well it does."
-    parts = [f"# {recipe.name}", f"{summary} {manual}", f'<p class="badges">{download}</p>']
+    title = recipe.stem.replace("_", " ").capitalize().replace("detr", "with DETR")
+    parts = [f"# {title}", f"{summary} {manual}", f'<p class="badges">{download}</p>']
     return "\n\n".join([*parts, f"```python\n{code}```\n"])
 
 

@@ -103,3 +103,9 @@ def test_run_masked_is_exact(name):
 def test_run_masked_refuses_what_it_cannot_mask(layer):
     with pytest.raises(ValueError, match="run_masked"):
         definitions("batch_size")["run_masked"](small(layer), pad(PHOTOS, (1, 2)))
+
+
+@pytest.mark.parametrize(("device", "wanted"), [("cuda:1", True), ("mps", False), ("cpu", False)])
+def test_the_lessons_copy_without_blocking_only_towards_cuda(monkeypatch, device, wanted):
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, non_blocking=False: non_blocking)
+    assert definitions("workers")["to_device"]([torch.zeros(1)], device) == [wanted]
