@@ -1,7 +1,7 @@
 """Fine-tune a pretrained DETR on images of any size, with any number of boxes.
 
     pip install "torch>=2.7" torchvision timm "transformers>=5.15" "supervision[metrics]>=0.34"
-    python recipes/detection_detr.py data/coins/images data/coins/coco.json --size 320
+    python recipes/detection_detr.py data/coins/images data/coins/coco.json --size 320 --threshold 0
 
 Give it a folder of images, and their labels in one of three formats:
 
@@ -284,7 +284,8 @@ def main() -> None:
     }
     text = json.dumps(records, indent=1, ensure_ascii=False)
     (args.out / "predictions.json").write_text(text, encoding="utf-8")
-    print(f"Wrote the boxes of {len(new)} images and the model to {args.out}")
+    count = sum(map(len, records.values()))
+    print(f"Wrote the model, and {count} boxes over --threshold {args.threshold}, to {args.out}")
 
 
 # The rest checks the files, so that a bad one stops the run before it starts, and by name.
