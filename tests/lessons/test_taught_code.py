@@ -127,3 +127,9 @@ def test_a_flow_follows_a_squash():
 def test_a_buffered_stream_yields_each_sample_once(buffer):
     stream = definitions("beyond")["Buffered"](map(torch.ones, range(23)), 4, buffer)
     assert sorted(len(sample) for batch in stream for sample in batch) == list(range(23))
+
+
+@pytest.mark.parametrize(("device", "wanted"), [("cuda:1", True), ("mps", False), ("cpu", False)])
+def test_the_lessons_copy_without_blocking_only_towards_cuda(monkeypatch, device, wanted):
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, non_blocking=False: non_blocking)
+    assert definitions("workers")["to_device"]([torch.zeros(1)], device) == [wanted]
