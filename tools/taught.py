@@ -22,7 +22,7 @@ def lesson(name: str) -> NotebookNode:
 def written_files(name: str) -> dict[str, str]:
     """The files that the lesson's cells write, by name."""
     sources = (cell.source for cell in lessons.code_cells(lesson(name)))
-    found = (re.match(r"%%writefile (\S+)\n(.*)", source, re.DOTALL) for source in sources)
+    found = (re.match(r"%%writefile_temp (\S+)\n(.*)", source, re.DOTALL) for source in sources)
     return {match[1]: match[2] + "\n" for match in found if match}
 
 

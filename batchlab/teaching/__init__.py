@@ -4,6 +4,8 @@ Learners' own copies of the lessons import these names, so one that a lesson use
 """
 
 from batchlab import restart
+from batchlab.teaching import temporary_modules
+from batchlab.teaching.activations import saved_megabytes
 from batchlab.teaching.answers import show_answers, show_reading
 from batchlab.teaching.charts import show_bars, show_curves, show_intervals, show_sizes
 from batchlab.teaching.data import (
@@ -28,7 +30,12 @@ from batchlab.teaching.libraries import install_missing
 from batchlab.teaching.overviews import show_failing_stack, show_fixes
 from batchlab.teaching.pictures import show, show_padded, unnormalised
 from batchlab.teaching.pretrained import load_resnet18
-from batchlab.teaching.processes import run_two_ranks, scratch_folder
+from batchlab.teaching.processes import (
+    on_two_ranks,
+    run_two_ranks,
+    scratch_folder,
+    unpickle_in_new_python,
+)
 from batchlab.teaching.reader import LineReader, encode
 from batchlab.teaching.readiness import check_setup
 from batchlab.teaching.receipts import draw_lines, write_receipts
@@ -55,7 +62,9 @@ __all__ = [
     "load_resnet18",
     "load_retinas",
     "load_scenes",
+    "on_two_ranks",
     "run_two_ranks",
+    "saved_megabytes",
     "scratch_folder",
     "show",
     "show_answers",
@@ -77,6 +86,7 @@ __all__ = [
     "show_words",
     "small_detector",
     "unnormalised",
+    "unpickle_in_new_python",
     "write_coin_crops",
     "write_examples",
     "write_receipts",
@@ -85,3 +95,4 @@ __all__ = [
 ]
 
 restart.watch()
+temporary_modules.register()

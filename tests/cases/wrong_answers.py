@@ -128,10 +128,6 @@ SLIPS = {
         ("len(batch) * max", "max"),
         ("len(batch) * max", "sum"),
     ],
-    "count_shapes": [
-        ("(len(batch), size)", "size"),
-        ("choice >= longest", "choice > longest"),
-    ],
     "combined_loss": [
         ("(losses * counts).sum() / counts.sum()", "losses.mean()"),
         ("counts.sum()", "len(counts)"),
@@ -140,21 +136,13 @@ SLIPS = {
         ("(features - mean) * mask", "features - mean"),
         ("(features * mask).sum", "features.sum"),
     ],
-    "rank_weight": [(" / len(counts)", ""), ("sum(counts) / len(counts)", "max(counts)")],
-    "count_bytes": [("batch.nbytes", "4 * batch.numel()"), ("list | tuple", "list")],
     "mend_image": [("image.dtype == torch.uint8", "image.max() > 1"), ("[:3]", "")],
     "clashing_samples": [("order[start],", "order[0],"), ("step *", "(step - 1) *")],
-    "clear_winner": [("min(runs) >", "max(runs) >"), ("if all(", "if any(")],
     "positions_from": [(" - 1", ""), (" * mask", "")],
     "full_blocks": [(" - size + 1", ""), (" + 1", ""), ("[*document, end]", "document")],
     "audit": [("> 1", "== 2"), ("range(count) if times[i] == 0", "times if times[i] == 0")],
-    "resume_point": [("done < length", "done <= length"), ("-= length", "-= lengths[0]")],
     "frame_indices": [("2 * part + 1", "2 * part"), ("* length", "* (length - 1)")],
     "join_edges": [("+= count", "= count"), ("+= count", "+= len(pairs.unique())")],
     "relative_gap": [("alone).abs()", "alone)"), ("alone.abs().max()", "alone.max()")],
     "masked_softmax": [("-torch.inf", "-1e9"), ("-torch.inf", "0")],
-    "pixels_computed": [
-        ("(max(sides) for sides in zip(*batch))", "max(batch)"),
-        ("height + -height % multiple", "height + multiple - height % multiple"),
-    ],
 }

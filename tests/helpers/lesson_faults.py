@@ -1,5 +1,6 @@
 """The faults that can be seen in a lesson without running it."""
 
+import ast
 import json
 import re
 from functools import cache
@@ -12,6 +13,13 @@ MACHINE_PATH = re.compile(
 )
 UNCOMPARED = re.compile(r"nbval[-_](ignore|skip)|raises.exception", re.IGNORECASE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
+CHANGES_FOLDER = re.compile(r"chdir\(|^\s*[%!](cd|pushd)\b", re.MULTILINE)
+WRITING_MAGIC = re.compile(r"%%(writefile|file) +(-a +)?[\w.]")
+# Calls that write to a path, which is an argument or what they are called on.
+WRITERS = re.compile(
+    r"save\w*|\w*write\w*|to_(csv|json|parquet)|mkdir|makedirs|touch|copy(file|tree)"
+    r"|\w*TrainingArguments"
+)
 
 
 def anchors(notebook):
@@ -65,3 +73,45 @@ def _output_faults(cell, output):
         yield "shows a machine path"
     if text != data and not cell.metadata.get("mystnb", {}).get("image", {}).get("alt"):
         yield "has a figure without alt text"
+
+
+def folder_faults(source):
+    """The ways in which a cell's code would change the reader's own folder, or move out of it."""
+    if CHANGES_FOLDER.search(source):
+        yield "changes the working directory"
+    if WRITING_MAGIC.match(source):
+        yield f"writes by a bare name: {source.splitlines()[0]}"
+    tree = ast.parse(re.sub(r"(?m)^\s*[%!].*", "", source))
+    assignments = [node for node in ast.walk(tree) if isinstance(node, ast.Assign)]
+    names = {ast.unparse(node.targets[0]) for node in assignments if _is_bare(node.value, set())}
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        if any(_is_bare(path, names) for path in _paths_written(call)):
+            yield f"writes by a bare name: {ast.unparse(call)}"
+
+
+def _paths_written(call):
+    owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+    name = call.func.attr if owner else ast.unparse(call.func)
+    named = {keyword.arg: keyword.value for keyword in call.keywords}
+    if name == "open":
+        modes = [ast.unparse(value) for value in [*call.args, *named.values()]]
+        writes = any(re.fullmatch(r"'([wax][bt]?\+?|r[bt]?\+)'", mode) for mode in modes)
+        return (owner or call.args[:1]) if writes else []
+    if name in ("write", "writelines", "writerow", "writerows", "write_text", "write_bytes"):
+        # Their one argument is the content. soundfile's write takes a path, and then more.
+        return owner + (call.args[:1] if name == "write" and len(call.args) > 1 else [])
+    places = [value for key, value in named.items() if key in ("f", "fp", "path", "output_dir")]
+    return [*owner, *call.args[:2], *places] if WRITERS.fullmatch(name) else []
+
+
+def _is_bare(node, names):
+    """Whether this path starts with a literal string, and so in the working directory."""
+    if isinstance(node, ast.BinOp):
+        return _is_bare(node.left, names)
+    if isinstance(node, ast.JoinedStr):
+        return _is_bare(node.values[0], names)
+    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("Path", "path.join")):
+        return not node.args or _is_bare(node.args[0], names)
+    if isinstance(node, ast.Name):
+        return node.id in names
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)

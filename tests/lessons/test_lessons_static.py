@@ -2,7 +2,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_output
 
-from lesson_faults import faults
+from lesson_faults import faults, folder_faults
 from tools import ROOT, lessons, name_of
 from tools.links import local_links
 from tools.taught import lesson
@@ -26,6 +26,36 @@ def test_readme_and_first_lesson_list_it(path):
     assert path == lessons.LESSONS[0] or f"({name_of(path)})" in "".join(
         local_links(c.source) for c in first.cells
     )
+
+
+@each_lesson
+def test_no_cell_changes_or_leaves_the_readers_folder(path):
+    cells = lessons.code_cells(lessons.read(path))
+    assert [fault for cell in cells for fault in folder_faults(cell.source)] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "is_fault"),
+    [
+        ("os.chdir(scratch_folder())", True),
+        ("%cd ..", True),
+        ("%%writefile predict.py\nprint()", True),
+        ("%%writefile_temp predict.py\nprint()", False),
+        ("%%writefile_temp predict.py\ntorch.save(log, f'rank{rank}.pt')", True),
+        ("torch.save(masks, folder / 'masks.pt')", False),
+        ("image.save('a.png')", True),
+        ("target = Path('photos') / 'train'\ntarget.mkdir()", True),
+        ("teaching.write_receipts(Path('receipts'))", True),
+        ("Path('a.txt').write_text(text)", True),
+        ("(folder / 'a.txt').write_text('text')", False),
+        ("open('a.csv', 'w')", True),
+        ("open('a.csv')", False),
+        ("table.open('w', newline='')", False),
+        ("TrainingArguments(output_dir='out')", True),
+    ],
+)
+def test_a_write_to_the_readers_folder_is_told_from_others(source, is_fault):
+    assert any(folder_faults(source)) == is_fault
 
 
 def printing(text):

@@ -15,6 +15,8 @@ _COLORS = {
 # Learners' copies of earlier lessons still ask for these. Each has the last release that had it.
 RETIRED = dict.fromkeys(
     [
+        "clear_winner", "pixels_computed", "count_shapes", "count_bytes", "rank_weight",
+        "resume_point",
         "differing_axes", "odd_ones", "untranspose", "multi_hot", "resized_size", "resize_xywh",
         "crop_pair", "crop_boxes", "unpad", "masked_max", "collate_tagged", "split_boxes",
         "orientation_batches", "restore_order", "last_frames", "pad_left",

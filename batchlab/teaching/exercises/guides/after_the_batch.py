@@ -73,17 +73,3 @@ def heaviest_batch(trial: Trial) -> None:
         by_cost[len(own) * max(own)] = list(range(len(lengths), len(lengths) + len(own)))
         lengths += own
     trial.expect(trial.call(lengths, list(by_cost.values())), by_cost[max(by_cost)])
-
-
-@exercise(
-    "A shape is the number of samples and the padded length. Collect them in a set. A length that "
-    "equals a choice fits it.",
-    (([[3, 4], [2, 1], [5, 8], [7]], [4, 8]), 3),
-)
-def count_shapes(trial: Trial) -> None:
-    batches = [
-        [trial.number(1, 8) for _ in range(trial.number(1, 2))] for _ in range(trial.number(1, 5))
-    ]
-    choices = trial.random.sample([trial.number(2, 4), trial.number(5, 7), 8], 3)
-    shapes = {pad(map(torch.empty, batch), 0, to=choices).data.shape for batch in batches}
-    trial.expect(trial.call(batches, choices), len(shapes))

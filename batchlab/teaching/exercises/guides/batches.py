@@ -14,15 +14,3 @@ def audit(trial: Trial) -> None:
     repeated = [index for index, repeats in enumerate(times) if repeats > 1]
     result = trial.call([batches[rank::ranks] for rank in range(ranks)], len(times))
     trial.expect(result, (missed, repeated))
-
-
-@exercise(
-    "Subtract each epoch's length from `done`, as long as `done` is at least that length. What "
-    "remains is the step.",
-    (([3, 4], 3), (1, 0)),
-)
-def resume_point(trial: Trial) -> None:
-    lengths = [trial.number(1, 5) for _ in range(trial.number(1, 4))]
-    places = [(epoch, step) for epoch, length in enumerate(lengths) for step in range(length)]
-    done = trial.number(0, len(places) - 1)
-    trial.expect(trial.call(lengths, done), places[done])
