@@ -1,156 +1,227 @@
-"""The accuracy of each fix on real photos, through pretrained models, at equal pixels."""
+"""Each fix's accuracy through a pretrained ResNet-18: off the shelf, probed and fine-tuned."""
 
 import argparse
 import json
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import mean
+from typing import Any, Literal
 
-import numpy as np
-import timm
 import torch
 import torch.nn.functional as F
-import transformers
-from torch import Tensor
-from torch.utils.data import BatchSampler
+from scipy.stats import ttest_rel
+from torch import Tensor, nn
+from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as TF
 
-from batchlab import BucketBatchSampler, bucket_shapes, image_sizes, pad
+from batchlab import BucketBatchSampler, Padded, bucket_shapes, pad
+from batchlab.teaching import load_resnet18
 from benchmarks.timing import table
 from tools import ROOT
 from tools.taught import definitions
 
-SIDE, BATCH = 224, 16
-PER_CLASS, FOR_TRAINING, SPLITS = 10, 5, 20
-IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-Plan = list[list[int]]
+BASELINE = "squash"
+FOR_ALL = [BASELINE, "center crop", "letterbox", "padded, masked", "buckets, masked"]
+FOR_FROZEN = [*FOR_ALL, "padded, no mask", "fitted shapes"]
+FOR_FINE_TUNING = [*FOR_ALL, "RandomResizedCrop", "RandomResizedCrop, mild"]
+
+SIDE, BATCH, FOLDS, PROBED_PER_CLASS = 224, 32, 10, 20
+# Fine-tuning is this small so that a run takes under a minute of one core.
+SMALL_SIDE, CLASSES, TRAINED_PER_CLASS, TESTED_PER_CLASS, EPOCHS = 96, 24, 12, 30, 7
+LEARNING_RATE = 3e-3  # the better of two that were tried, on the squash and a seed of its own
+
+Transform = Callable[[Tensor], Tensor]
+normalize = v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 
 
 @dataclass
-class Model:
-    name: str
-    run: Callable[[Tensor], Tensor]
-    multiple: int  # of a fitted shape's sides
-    takes_padding: bool = False  # a transformer's patches would attend to it
-    normalisation: tuple[list[float], list[float]] = IMAGENET
+class Fix:
+    transform: Transform
+    in_training: Transform | None = None  # where training has a transform of its own
+    masked: bool = False
+    batches: Literal["random", "buckets", "one shape"] = "random"
 
 
-def cover(image: Tensor, size: list[int], zoom: float = 1) -> Tensor:
-    scale = zoom * max(size[0] / image.shape[1], size[1] / image.shape[2])
-    covering = [max(round(own * scale), side) for own, side in zip(image.shape[1:], size)]
-    return torch.as_tensor(TF.center_crop(TF.resize(image, covering), size))
+def cover(photo: Tensor, size: list[int]) -> Tensor:
+    scale = max(size[0] / photo.shape[1], size[1] / photo.shape[2])
+    covering = [max(round(own * scale), side) for own, side in zip(photo.shape[1:], size)]
+    return torch.as_tensor(TF.center_crop(TF.resize(photo, covering), size))
 
 
-def ways(paths: list[Path], model: Model) -> dict[str, tuple[Callable[[Tensor, int], Any], Plan]]:
-    """For each fix: what it does to image number `i`, and its batches."""
-    stored, square = image_sizes(paths, apply_exif_orientation=True), [SIDE, SIDE]
-    own = np.rint(stored * SIDE / np.sqrt(stored.prod(axis=1, keepdims=True))).astype(int)
-    fitted = bucket_shapes(stored, pixels=SIDE**2, multiple=model.multiple)
-    order = np.random.default_rng(0).permutation(len(paths)).tolist()
-    at_random = list(BatchSampler(order, BATCH, drop_last=False))
-    found: dict[str, tuple[Callable[[Tensor, int], Any], Plan]] = {
-        "crop": (lambda x, i: cover(x, square, zoom=256 / 224), at_random),
-        "squash": (lambda x, i: TF.resize(x, square), at_random),
-        "letterbox": (lambda x, i: definitions("03")["letterbox"](x, SIDE), at_random),
-        "fitted shapes": (
-            lambda x, i: cover(x, fitted[i].tolist()),
-            list(BucketBatchSampler(fitted, BATCH, groups=fitted)),
-        ),
+def keep_shape(photo: Tensor, side: int) -> Tensor:
+    """The photo at its own aspect ratio, with as many pixels as a square of this side."""
+    scale = side / (photo.shape[1] * photo.shape[2]) ** 0.5
+    return torch.as_tensor(TF.resize(photo, [round(own * scale) for own in photo.shape[1:]]))
+
+
+def fixes(side: int, photos: list[Tensor]) -> dict[str, Fix]:
+    crop = v2.Compose([v2.Resize(round(side * 256 / 224)), v2.CenterCrop(side)])
+    own_shape = partial(keep_shape, side=side)
+    sizes = [photo.shape[1:] for photo in photos]
+    fitted = dict(zip(sizes, bucket_shapes(sizes, pixels=side**2, multiple=32).tolist()))
+    return {
+        "squash": Fix(v2.Resize((side, side))),
+        "center crop": Fix(crop),
+        "letterbox": Fix(partial(definitions("03")["letterbox"], size=side)),
+        "padded, no mask": Fix(own_shape),
+        "padded, masked": Fix(own_shape, masked=True),
+        "buckets, masked": Fix(own_shape, masked=True, batches="buckets"),
+        "fitted shapes": Fix(lambda x: cover(x, fitted[x.shape[1:]]), batches="one shape"),
+        "RandomResizedCrop": Fix(crop, v2.RandomResizedCrop(side)),
+        "RandomResizedCrop, mild": Fix(crop, v2.RandomResizedCrop(side, scale=(0.5, 1))),
     }
-    if model.takes_padding:
-        buckets = list(BucketBatchSampler(own, BATCH))
-        for name, plan in {"padded": at_random, "buckets": buckets}.items():
-            found[name] = (lambda x, i: TF.resize(x, own[i].tolist()), plan)
-    return found
+
+
+def load(paths: list[Path]) -> list[Tensor]:
+    return [TF.pil_to_tensor(definitions("03")["load_rgb"](path)) for path in paths]
+
+
+def batches(images: list[Tensor], fix: Fix, seed: int) -> Iterator[tuple[list[int], Padded]]:
+    """Each batch's indices, and its images, padded after they are normalized."""
+    sizes = [image.shape[1:] for image in images]
+    if fix.batches == "random":
+        order = torch.randperm(len(images), generator=torch.Generator().manual_seed(seed))
+        plan = [part.tolist() for part in order.split(BATCH)]
+    else:
+        groups = sizes if fix.batches == "one shape" else None
+        plan = list(BucketBatchSampler(sizes, BATCH, groups=groups, seed=seed))
+    for indices in plan:
+        yield indices, pad([normalize(images[index] / 255) for index in indices], (1, 2))
+
+
+def pooled(model: Any, batch: Padded, fix: Fix) -> Tensor:
+    with torch.autocast("cpu", torch.bfloat16):
+        features = model.forward_features(batch.data.to(memory_format=torch.channels_last))
+    if fix.masked:
+        return torch.as_tensor(definitions("05")["masked_mean"](features.float(), batch.sizes))
+    return torch.as_tensor(features.float().mean(dim=(2, 3)))
 
 
 @torch.no_grad()
-def outputs(paths: list[Path], model: Model) -> dict[str, Tensor]:
-    """Each fix's output for each photo. A letterbox is black, and a batch is padded with zeros."""
-    results = {}
-    for name, (change, plan) in ways(paths, model).items():
-        print(model.name, name, flush=True)
-        rows: dict[int, Tensor] = {}
-        for batch in plan:
-            photos = (
-                TF.pil_to_tensor(definitions("predictions")["load_rgb"](paths[i])) for i in batch
-            )
-            changed = [change(photo, index) / 255 for photo, index in zip(photos, batch)]
-            images = [TF.normalize(image, *model.normalisation) for image in changed]
-            rows |= dict(zip(batch, model.run(pad(images, (1, 2)).data)))
-        results[name] = torch.stack([rows[index] for index in range(len(paths))])
-    return results
+def embed(model: nn.Module, photos: list[Tensor], fix: Fix) -> Tensor:
+    """Each photo's pooled features, in the photos' order."""
+    rows = torch.empty(len(photos), 512)
+    for indices, batch in batches([fix.transform(photo) for photo in photos], fix, seed=0):
+        rows[indices] = pooled(model.eval(), batch, fix)
+    return rows
 
 
-def with_a_new_head(features: Tensor, labels: Tensor) -> Tensor:
-    """For each photo, the share of the splits that test it in which a linear head gets it right."""
-    right, tested = torch.zeros(2, len(labels))
-    for seed in range(SPLITS):
-        draws = torch.rand(len(labels) // PER_CLASS, PER_CLASS, generator=torch.manual_seed(seed))
-        is_training = (draws.argsort(dim=1) < FOR_TRAINING).flatten()
-        x = F.normalize(features - features[is_training].mean(dim=0)).double()
-        seen, targets = x[is_training], F.one_hot(labels[is_training]).double()
-        ridge = seen.T @ torch.linalg.solve(seen @ seen.T + torch.eye(len(seen)), targets)
-        right += ((x @ ridge).argmax(dim=1) == labels) & ~is_training
-        tested += ~is_training
-    return torch.as_tensor(right / tested)[tested > 0]
+def off_the_shelf(imagenet: Path, name: str) -> list[float]:
+    """The accuracy on each tenth of the photos."""
+    photos = load(sorted(imagenet.glob("n*.JPEG")))  # sorted names are in the classes' order
+    model: Any = load_resnet18()
+    guesses = model.fc(embed(model, photos, fixes(SIDE, photos)[name])).argmax(dim=1)
+    is_right = guesses == torch.arange(len(photos))
+    return [is_right[fold::FOLDS].float().mean().item() for fold in range(FOLDS)]
 
 
-def summary(scores: dict[str, Tensor]) -> dict[str, Any]:
-    """Accuracy, and its difference from the crop's on the same photos, with a 95% interval."""
-    rows = {}
-    for name, own in scores.items():
-        gaps = own.float() - scores["crop"].float()
-        margin = 1.96 * gaps.std() / len(gaps) ** 0.5
-        figures = {"accuracy": own.float().mean(), "difference": gaps.mean(), "margin": margin}
-        rows[name] = {key: round(value.item(), 4) for key, value in figures.items()}
-    return {"photos": len(scores["crop"]), "fixes": rows}
+def linear_probe(classes: list[list[Path]], name: str) -> list[float]:
+    """The accuracy on each tenth of the photos, of a ridge regression on the other nine."""
+    photos = load([path for paths in classes for path in paths[:PROBED_PER_CLASS]])
+    labels = torch.arange(len(photos)) // PROBED_PER_CLASS
+    features = embed(load_resnet18(), photos, fixes(SIDE, photos)[name])
+    scores = []
+    for fold in range(FOLDS):
+        is_tested = torch.arange(len(photos)) % FOLDS == fold
+        x = F.normalize(features - features[~is_tested].mean(dim=0)).double()
+        seen, targets = x[~is_tested], F.one_hot(labels[~is_tested]).double()
+        ridge = torch.linalg.solve(seen.T @ seen + torch.eye(512), seen.T @ targets)
+        is_right = (x[is_tested] @ ridge).argmax(dim=1) == labels[is_tested]
+        scores.append(is_right.float().mean().item())
+    return scores
+
+
+def fine_tune(classes: list[list[Path]], name: str, seed: int) -> float:
+    """The test accuracy. The seed picks the classes, the photos and the new head, for any fix."""
+    draw, needed = random.Random(seed), TRAINED_PER_CLASS + TESTED_PER_CLASS
+    chosen = draw.sample([paths for paths in classes if len(paths) >= needed], CLASSES)
+    chosen = [draw.sample(paths, needed) for paths in chosen]
+    trained = load([path for paths in chosen for path in paths[:TRAINED_PER_CLASS]])
+    tested = load([path for paths in chosen for path in paths[TRAINED_PER_CLASS:]])
+    labels = torch.arange(len(trained)) // TRAINED_PER_CLASS
+
+    fix = fixes(SMALL_SIDE, trained + tested)[name]
+    augment = v2.Compose([fix.in_training or fix.transform, v2.RandomHorizontalFlip()])
+    model: Any = load_resnet18()
+    torch.manual_seed(seed)
+    model.reset_classifier(CLASSES)
+    model.requires_grad_().train().to(memory_format=torch.channels_last)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    steps = EPOCHS * len(trained) // BATCH
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps)
+    for epoch in range(EPOCHS):
+        images = [augment(photo) for photo in trained]
+        for indices, batch in batches(images, fix, seed=seed * EPOCHS + epoch):
+            F.cross_entropy(model.fc(pooled(model, batch, fix)), labels[indices]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            schedule.step()
+
+    guesses = model.fc(embed(model, tested, fix)).argmax(dim=1)
+    is_right = guesses == torch.arange(len(tested)) // TESTED_PER_CLASS
+    return float(is_right.float().mean())
+
+
+def summary(scores: dict[str, list[float]]) -> dict[str, dict[str, float]]:
+    """Each fix's mean, and its paired difference from the baseline with a 95% interval."""
+    rows = {BASELINE: {"accuracy": mean(scores[BASELINE])}}
+    for name in [name for name in scores if name != BASELINE]:
+        low, high = ttest_rel(scores[name], scores[BASELINE]).confidence_interval()
+        difference, margin = (high + low) / 2, (high - low) / 2
+        rows[name] = {"accuracy": mean(scores[name]), "difference": difference, "margin": margin}
+    return {name: {k: round(float(v), 4) for k, v in row.items()} for name, row in rows.items()}
+
+
+def remembered(folder: Path, key: str, run: Callable[[], Any]) -> Any:
+    """Keep each result as it comes, so that an interrupted benchmark goes on where it stopped."""
+    path = folder / f"{key}.json"
+    if not path.exists():
+        path.write_text(json.dumps(run()), encoding="utf-8")
+    result = json.loads(path.read_text(encoding="utf-8"))
+    print(key, result, flush=True)
+    return result
+
+
+def in_words(row: dict[str, float] | None) -> str:
+    if row is None:
+        return ""
+    if "difference" not in row:
+        return f"{row['accuracy']:.1%}"
+    return f"{row['accuracy']:.1%} ({100 * row['difference']:+.1f} ± {100 * row['margin']:.1f})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("imagenet", type=Path, help="one photo for each of the 1,000 classes")
-    parser.add_argument("caltech", type=Path, help="Caltech-101's 101_ObjectCategories")
-    parser.add_argument("--out", type=Path, default=ROOT / "data/accuracy.json")
+    parser.add_argument("classes", type=Path, help="a folder of .jpg files for each class")
+    parser.add_argument("runs", type=Path, help="a folder for each run's result, to resume from")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--out", type=Path, default=ROOT / "data/accuracy_of_fixes.json")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    imagenet = sorted(options.imagenet.glob("n*.JPEG"))  # sorted names are in the classes' order
-    classes = [f for f in sorted(options.caltech.glob("[!.]*")) if "BACKGROUND" not in f.name]
-    caltech = [path for folder in classes for path in sorted(folder.glob("*.jpg"))[:PER_CLASS]]
+    options.runs.mkdir(parents=True, exist_ok=True)
+    once = partial(remembered, options.runs)
+    # Caltech-101's BACKGROUND_Google is clutter, and no class.
+    folders = [f for f in sorted(options.classes.glob("[!.]*")) if "BACKGROUND" not in f.name]
+    classes = [sorted(folder.glob("*.jpg")) for folder in folders]
 
-    resnet: Any = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
-    vit = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    dino = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
-    logits = partial(vit, interpolate_pos_encoding=True)
-    cnn_features = Model("ResNet-18", lambda x: resnet.forward_features(x).mean((2, 3)), 32, True)
-    as_they_are = [
-        (Model("ResNet-18", resnet, 32, True), 1),
-        (Model("ViT-B/16", lambda x: logits(x).logits, 16, False, ([0.5] * 3, [0.5] * 3)), 3),
-    ]
-    results = {}
-    for model, every in as_they_are:
-        truth, found = torch.arange(1000)[::every], outputs(imagenet[::every], model)
-        scores = {name: rows.argmax(dim=1) == truth for name, rows in found.items()}
-        results[f"{model.name}, as it is"] = summary(scores)
-    for model in (cnn_features, Model("DINOv2-S/14", lambda x: dino(x).pooler_output, 14)):
-        labels, found = torch.arange(len(caltech)) // PER_CLASS, outputs(caltech, model)
-        scores = {name: with_a_new_head(rows, labels) for name, rows in found.items()}
-        results[f"{model.name}, new head"] = summary(scores)
+    shelf, probed = {}, {}
+    for name in FOR_FROZEN:
+        shelf[name] = once(f"shelf {name}", partial(off_the_shelf, options.imagenet, name))
+        probed[name] = once(f"probe {name}", partial(linear_probe, classes, name))
+    tuned: dict[str, list[float]] = {name: [] for name in FOR_FINE_TUNING}
+    for seed in range(options.seeds):
+        for name, scores in tuned.items():
+            scores.append(once(f"seed {seed} {name}", partial(fine_tune, classes, name, seed)))
 
+    trials = {"Off the shelf": shelf, "Linear probe": probed, "Fine-tuned": tuned}
+    results = {title: summary(scores) for title, scores in trials.items()}
     options.out.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
-    text = "{accuracy:.1%} ({difference:+.1%} ± {margin:.1%})"
-    rows = [
-        [
-            fix,
-            *(
-                text.format(**r["fixes"][fix]) if fix in r["fixes"] else ""
-                for r in results.values()
-            ),
-        ]
-        for fix in next(iter(results.values()))["fixes"]
-    ]
+    names = dict.fromkeys(FOR_FROZEN + FOR_FINE_TUNING)
+    rows = [[name, *(in_words(result.get(name)) for result in results.values())] for name in names]
     table(["Fix", *results], rows)
 
 

@@ -17,17 +17,6 @@ def run(*command, **options):
     return result.stdout
 
 
-def trained_briefly(lesson_json):
-    """One guide trains for minutes. nbval waits for that, and other tests need only run it."""
-    if "epochs: int = 6" not in lesson_json:
-        return lesson_json
-    brief = {"epochs: int = 6": "epochs: int = 1", "range(3)": "range(1)", "assert beats": "beats"}
-    brief |= {"in garments]": "in garments[:900]]", "[:2000]": "[:600]", "[2000:]": "[600:]"}
-    for old, new in brief.items():
-        lesson_json = lesson_json.replace(old, new)
-    return lesson_json
-
-
 def copy_project(target):
     made = shutil.ignore_patterns(".git", ".venv", "build", "dist", "__pycache__", ".*_cache")
     return shutil.copytree(ROOT, target, ignore=made)

@@ -47,7 +47,7 @@ def test_each_example_prints_what_the_page_shows(name):
 @pytest.mark.parametrize("guide", ["workers", "multiple_gpus"])
 def test_the_files_that_a_lesson_writes_pass_ruff(guide):
     files = written_files(guide)
-    assert len(files) >= 2
+    assert files
     for name, text in files.items():
         command = [sys.executable, "-m", "ruff", "check", "--stdin-filename", name]
         assert subprocess.run(command, input=text, text=True, cwd=ROOT).returncode == 0

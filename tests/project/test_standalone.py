@@ -14,7 +14,7 @@ import yaml
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell
 
-from installs import Environment, copy_project, make_repository, run, trained_briefly
+from installs import Environment, copy_project, make_repository, run
 from lesson_faults import LINK
 from tools import LESSONS, ROOT, lessons, links, name_of, standalone
 
@@ -52,7 +52,7 @@ def client_for(environment, folder, tmp_path, monkeypatch):
     options |= {"resources": {"metadata": {"path": tmp_path}}, "shutdown_kernel": "immediate"}
 
     def client(lesson):
-        text = trained_briefly((folder / name_of(lesson)).read_text(encoding="utf-8"))
+        text = (folder / name_of(lesson)).read_text(encoding="utf-8")
         return NotebookClient(nbformat.reads(text, as_version=4), **options)
 
     return client
