@@ -49,7 +49,7 @@ def lightning_epochs(
 
 def accelerate_epochs(sampler: BatchSampler) -> list[Batches]:
     """The batches that come from `accelerator.prepare(loader)`, in each of three epochs."""
-    from accelerate import Accelerator
+    from accelerate import Accelerator  # type: ignore[import-untyped]
 
     loader = Accelerator(cpu=True).prepare(_loader(sampler))
     return [[batch.tolist() for batch in loader] for _ in range(EPOCHS)]
