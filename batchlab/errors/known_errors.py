@@ -656,7 +656,7 @@ KNOWN_ERRORS = [
         '"last reason", or set TORCH_LOGS=recompiles. If it is a size mismatch, your batches '
         "change shape: pass dynamic=True, or pad to a few sizes. Any other reason, such as a "
         "Python number that changes, is not about batching.",
-        _MEMORY + "Each-new-shape-costs-a-compilation",
+        _MEMORY + "Dynamic-shapes-and-the-recompile-limit",
         details=((r"size mismatch at index (\d+)", "Here axis {} changed its size.", ""),),
     ),
     KnownError(

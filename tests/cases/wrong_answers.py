@@ -124,14 +124,7 @@ SLIPS = {
         ("len(batch) * max", "max"),
         ("len(batch) * max", "sum"),
     ],
-    "count_shapes": [
-        ("(len(batch), size)", "size"),
-        ("choice >= longest", "choice > longest"),
-    ],
-    "rank_weight": [(" / len(counts)", ""), ("sum(counts) / len(counts)", "max(counts)")],
-    "count_bytes": [("batch.nbytes", "4 * batch.numel()"), ("list | tuple", "list")],
     "mend_image": [("image.dtype == torch.uint8", "image.max() > 1"), ("[:3]", "")],
-    "clear_winner": [("min(runs) >", "max(runs) >"), ("if all(", "if any(")],
     "answer_collate": [
         ("[-100] * len(prompt)", "prompt", "under the prompt"),
         ("torch.ones_like(row)", "(row != END).long()", "real token"),
@@ -139,7 +132,6 @@ SLIPS = {
     ],
     "full_blocks": [(" - size + 1", ""), (" + 1", ""), ("[*document, end]", "document")],
     "audit": [("> 1", "== 2"), ("range(count) if times[i] == 0", "times if times[i] == 0")],
-    "resume_point": [("done < length", "done <= length"), ("-= length", "-= lengths[0]")],
     "graph_collate": [
         ("+= len(nodes)", "= len(nodes)", "all the nodes"),
         ("+= len(nodes)", "+= len(edges.unique())", "no edge"),
@@ -148,9 +140,5 @@ SLIPS = {
     "attention_pool": [
         (".masked_fill(~mask, -torch.inf).softmax(dim=1)", ".softmax(dim=1) * mask", "too late"),
         ("-torch.inf", "0", "-torch.inf"),
-    ],
-    "pixels_computed": [
-        ("(max(sides) for sides in zip(*batch))", "max(batch)"),
-        ("height + -height % multiple", "height + multiple - height % multiple"),
     ],
 }

@@ -16,6 +16,8 @@ _COLORS = {
 RETIRED = dict.fromkeys(
     [
         "clashing_samples",
+        "clear_winner", "pixels_computed", "count_shapes", "count_bytes", "rank_weight",
+        "resume_point",
         "differing_axes", "odd_ones", "untranspose", "multi_hot", "resized_size", "resize_xywh",
         "crop_pair", "crop_boxes", "unpad", "masked_max", "collate_tagged", "split_boxes",
         "orientation_batches", "restore_order", "last_frames", "pad_left",
