@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
@@ -53,8 +54,10 @@ def on_photos(folder: Path) -> None:
         for workers in (0, 2):
             loader = DataLoader(dataset, 16, collate_fn=collate, num_workers=workers)
             scan = partial(diagnose, loader, progress=False)
-            times = best_times({"epoch": partial(epoch, loader), "scan": scan}, rounds=9)
-            rows[-1].append(f"{times['scan'] / times['epoch']:.2f}")
+            # An epoch is so short that one lucky run would decide a ratio of best times.
+            runs = {"epoch": partial(epoch, loader), "scan": scan}
+            pairs = (best_times(runs, rounds=1) for _ in range(21))
+            rows[-1].append(f"{median(times['scan'] / times['epoch'] for times in pairs):.2f}")
     table(["`diagnose` ÷ one epoch", "No workers", "Two workers"], rows)
 
 

@@ -50,7 +50,7 @@ class OwnCollate:
         sample = next((sample for sample in self.kept.values() if sample is not None), None)
         if sample is None or self.source.batching is Batching.NONE:
             return ""
-        given = [copied(sample) for _ in range(self._size)]
+        given = [copied(sample) for _ in range(min(self._size, 2))]
         try:
             batch = collate(list(given))
         except Exception:

@@ -695,8 +695,8 @@ KNOWN_ERRORS = [
         r"mismatch between collectives|op\.preamble\.length <= op\.nbytes"
         r"|cannot apply desired operation due to shape mismatches"
         r"|(all_?)?gather: invalid tensor size",
-        "The processes sent each other tensors that do not match. To find out why, set "
-        "TORCH_DISTRIBUTED_DEBUG=DETAIL, which prints each rank's call and shape. If they are in "
+        "The processes sent each other tensors that do not match. To find out why, print "
+        "each rank's shape just before the call that fails. If the ranks are in "
         "the same gather with different shapes, pad first, or use all_gather_object. If they are "
         "in different calls, one rank took another branch, or has more batches.",
         "guides/multiple_gpus.ipynb#Gather-from-two-processes",

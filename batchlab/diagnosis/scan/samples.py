@@ -63,7 +63,8 @@ def arrays_in(value: Any, depth: int = 4) -> Iterator[Tensor | np.ndarray]:
 
 def have_equal_arrays(these: Iterable[Any], those: Iterable[Any]) -> bool:
     with suppress(Exception):  # a sparse tensor, for one, cannot be compared
-        return all(a.shape == b.shape and (a == b).all() for a, b in zip(these, those, strict=True))
+        pairs = zip(these, those, strict=True)
+        return all(a.equal(b) if isinstance(a, Tensor) else np.array_equal(a, b) for a, b in pairs)
     return False
 
 
