@@ -130,12 +130,15 @@ def write_index(app: Sphinx, error: Exception | None) -> None:
     for name in sorted(app.env.found_docs - {"search"}):
         sections += _sections(name, (app.outdir / f"{name}.html").read_text(encoding="utf-8"))
     links = _links_by_target(sections)
-    files = _run_pagefind([_as_document(section, links[section.address]) for section in sections])
+    documents = [_as_document(section, links[section.address]) for section in sections]
+    files = _run_pagefind(documents)
+    words = re.findall(r"[^\W_]+", " ".join(documents).lower())
     index = {
         "sections": [
             {"address": section.address, "weight": _weight(section, len(links[section.address]))}
             for section in sections
         ],
+        "beginnings": sorted({word[:3] for word in words}),
         "commonWords": sorted(SearchEnglish.stopwords),
         "files": {name: base64.b64encode(content).decode() for name, content in files.items()},
     }

@@ -79,7 +79,7 @@ def test_a_result_has_an_excerpt_and_opens_its_section(served, page):
     assert not [url for url in requests if not url.startswith((served, "blob:", "data:"))]
 
 
-@pytest.mark.parametrize("phrase", ["zebras", "???", "批次"])
+@pytest.mark.parametrize("phrase", ["zebras", "xylophone", "???", "批次"])
 def test_a_search_that_finds_nothing_says_so(search_page, phrase):
     search_page.evaluate("phrase => search(phrase)", phrase)
     expect(search_page.locator("#search-status")).to_contain_text("Nothing was found")

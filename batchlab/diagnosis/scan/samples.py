@@ -40,6 +40,10 @@ def copied(value: Any, shares_values: bool = False) -> Any:
 
     With `shares_values` the arrays are only views, which is far quicker.
     """
+    if type(value) in (int, float, str):  # this and the next are only for speed
+        return value
+    if type(value) is tuple:
+        return tuple([copied(part, shares_values) for part in value])
     if isinstance(value, Tensor):
         return value.detach() if shares_values and not value.requires_grad else value.clone()
     if isinstance(value, np.ndarray):
@@ -56,7 +60,7 @@ def arrays_in(value: Any, depth: int = 4) -> Iterator[Tensor | np.ndarray]:
     """`depth` reaches a detector's boxes, and stops at an object that holds itself."""
     if isinstance(value, Tensor | np.ndarray):
         yield value
-    elif depth and not _is_plain_list(value):
+    elif depth and type(value) not in (int, float, str) and not _is_plain_list(value):
         for part in (parts(value) or getattr(value, "__dict__", {})).values():
             yield from arrays_in(part, depth - 1)
 

@@ -39,7 +39,9 @@ function wordsOf(query) {
 
 // Each section's best match for a word or its synonyms.
 async function matchesOf(pagefind, word) {
-  const terms = SYNONYMS.find((group) => group.includes(word)) ?? [word];
+  // For a word that it lacks, Pagefind takes any that starts it: "z" for "zebra".
+  const mayBeThere = (term) => !/^[a-z]{3}/.test(term) || INDEX.beginnings.includes(term.slice(0, 3));
+  const terms = (SYNONYMS.find((group) => group.includes(word)) ?? [word]).filter(mayBeThere);
   const lists = await Promise.all(terms.map(async (term) => (await pagefind.search(term)).results));
   // A rare word scores more, but a rare synonym says no more than a common one.
   const rarity = (matches) => Math.log(1 + INDEX.sections.length / matches);
