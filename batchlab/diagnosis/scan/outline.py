@@ -144,15 +144,13 @@ class Outliner:
 def _of_tensor(value: Tensor) -> Outline:
     if value.is_nested or value.layout != torch.strided:
         return Outline("other", f"tensor of layout {value.layout}", refusal="other")
-    return Outline(
-        "tensor",
-        type(value).__name__,
-        tuple(value.shape),
-        dtype_name(value.dtype),
-        "grad" if value.requires_grad else "",
-        box_format=getattr(getattr(value, "format", None), "name", ""),
-        canvas=tuple(getattr(value, "canvas_size", ())),
-    )
+    refusal: Refusal = "grad" if value.requires_grad else ""
+    name, shape = type(value).__name__, tuple(value.shape)
+    outline = Outline("tensor", name, shape, dtype_name(value.dtype), refusal)
+    if canvas := getattr(value, "canvas_size", None):
+        box_format = getattr(getattr(value, "format", None), "name", "")
+        return outline._replace(box_format=box_format, canvas=tuple(canvas))
+    return outline
 
 
 def _why_refused(value: Any) -> Refusal:

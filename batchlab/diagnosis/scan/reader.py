@@ -64,12 +64,13 @@ class Reader(Dataset[Result]):
         self.worker_init_fn = getattr(source.loader, "worker_init_fn", None)
         # Without workers, the dataset may be holding the very objects that the function edits.
         self._must_copy = source.has_own_collate and not has_workers
-        self._edits_values: bool | None = None  # the first batch tells
+        self._edits_values: bool | None = None  # the first two samples tell
         self._is_batched = source.batching is not Batching.NONE
         self._has_getitems = self._is_batched and has_own_getitems(dataset)
         self._outliner, self._novelty = Outliner(), Novelty()
         self._has_collated = False
-        self._watches_torchvision = True  # that slows every torch call, so it stops if it is idle
+        # It slows every torch call, so it is dropped as soon as a sample loads without it.
+        self._torchvision: files.TorchvisionReads | None = files.TorchvisionReads()
 
     def start_worker(self, number: int) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # or Ctrl-C would end it before the report
@@ -96,16 +97,17 @@ class Reader(Dataset[Result]):
 
     def _load(self, load: Any, argument: Any) -> tuple[Any, Observation]:
         sample, error = None, ""
-        reads = files.TorchvisionReads()
-        with files.opened() as opened, reads if self._watches_torchvision else nullcontext():
+        with files.opened() as opened, self._torchvision or nullcontext():
             try:
                 sample = load(argument)
             except Exception as raised:
                 if isinstance(raised, StopIteration) and load is next:
                     raise
                 error = describe(raised)
-        self._watches_torchvision = bool(reads.files) or (bool(error) and self._watches_torchvision)
-        opened = list(dict.fromkeys(opened + reads.files[: files.MOST_FILES]))
+        if self._torchvision:
+            read = self._torchvision.files[: files.MOST_FILES]
+            opened = list(dict.fromkeys(opened + read))
+            self._torchvision = files.TorchvisionReads() if read or error else None
         return sample, Observation(
             error=error,
             files=opened,
@@ -147,12 +149,19 @@ class Reader(Dataset[Result]):
         return result._replace(error=cannot_be_sent, elements=count_elements(batch))
 
     def _collate_copies(self, samples: Any) -> Any:
-        copies = copied(samples, shares_values=self._edits_values is False)
-        given = list(arrays_in(copies)) if self._edits_values is None else None
-        batch = self.collate(copies)
-        if given is not None:
-            self._edits_values = not have_equal_arrays(given, arrays_in(samples))
-        return batch
+        if self._edits_values is None:
+            is_a_batch = self._is_batched and isinstance(samples, list)
+            self._edits_values = self._is_seen_to_edit(samples[:2] if is_a_batch else samples)
+        return self.collate(copied(samples, shares_values=not self._edits_values))
+
+    def _is_seen_to_edit(self, samples: Any) -> bool:
+        copies = copied(samples)
+        given = list(arrays_in(copies))
+        try:
+            self.collate(copies)
+        except Exception:  # so it may
+            return True
+        return not have_equal_arrays(given, arrays_in(samples))
 
     def _random_state(self) -> Any:
         """It differs after any number has been drawn. One whole batch is enough to tell."""
