@@ -55,7 +55,7 @@ def on_photos(folder: Path) -> None:
             loader = DataLoader(dataset, 16, collate_fn=collate, num_workers=workers)
             scan = partial(diagnose, loader, progress=False)
             # An epoch is so short that one lucky run would decide a ratio of best times.
-            runs = {"epoch": partial(epoch, loader), "scan": scan}
+            runs: dict[str, Any] = {"epoch": partial(epoch, loader), "scan": scan}
             pairs = (best_times(runs, rounds=1) for _ in range(21))
             rows[-1].append(f"{median(times['scan'] / times['epoch'] for times in pairs):.2f}")
     table(["`diagnose` ÷ one epoch", "No workers", "Two workers"], rows)
