@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from batchlab.batching.collate import FieldPath
 from batchlab.diagnosis.field import Field
 from batchlab.diagnosis.remedies import Fix
-from batchlab.errors.text import plural
+from batchlab.errors.text import first_few, plural
 
 MOST_SPELLED_OUT = 8  # keys of a dict. The other columns of a wider one share a line.
 IMPORTS = {
@@ -74,7 +74,7 @@ class Collator:
         parts, kind = list(at.parts()), at.usual.type
         first = f"samples[0]{self._steps_to(at.path)}"
         if at.usual.kind == "dict":
-            entries = self._entries(parts, first)
+            entries = self._entries(parts, self._steps_to(at.path))
         else:
             entries = [self._joined(part) for part in parts]
         if not at.path and self._has_room:
@@ -90,15 +90,15 @@ class Collator:
             "{" if is_plain else f"type({first})({{", entries, "}" if is_plain else "})"
         )
 
-    def _entries(self, parts: list[Field], first: str) -> list[str]:
+    def _entries(self, parts: list[Field], steps: str) -> list[str]:
         are_literal = all(is_literal(part.path[-1]) for part in parts)
         if len(parts) <= MOST_SPELLED_OUT and are_literal:
             return [f"{part.path[-1]!r}: {self._joined(part)}" for part in parts]
         changed = [part for part in parts if part.path in self._fixes or part.path in self._above]
-        keys, holder = [part.path[-1] for part in changed], first.replace("samples[0]", "sample", 1)
+        keys = [part.path[-1] for part in changed]
         rest = (
-            f"**{{\n    key: default_collate([{holder}[key] for sample in samples])\n"
-            f"    for key in {first}\n    if key not in {keys!r}\n}}"
+            f"**{{\n    key: default_collate([sample{steps}[key] for sample in samples])\n"
+            f"    for key in samples[0]{steps}\n    if key not in {keys!r}\n}}"
         )
         return [*(f"{part.path[-1]!r}: {self._joined(part)}" for part in changed), rest]
 
@@ -156,10 +156,9 @@ class Collator:
         """Each is a sentence, and below it any lines of code."""
         joins = {path: _join_of(fixes) for path, fixes in self._fixes.items()}
         if lists := [self._in_batch(path) for path in joins if joins[path].join == "list"]:
-            more = f" and {len(lists) - 4:,} more" if len(lists) > 4 else ""
             now = "is now a list" if len(lists) == 1 else "are now lists"
             yield (
-                f"{', '.join(lists[:4])}{more} {now}, with one entry for each sample. Where your "
+                f"{first_few(lists, 4)} {now}, with one entry for each sample. Where your "
                 "code takes a whole batch, give it the entries one at a time.\n"
                 f"for value in {lists[0]}: ..."
             )

@@ -7,6 +7,7 @@ from batchlab.diagnosis.facts import FieldFact, Kind
 from batchlab.diagnosis.field import Field, commonest, has_majority, odd_ones, outliers
 from batchlab.diagnosis.scan.outline import Outline
 from batchlab.errors import shapes
+from batchlab.errors.text import first_few
 
 
 def mismatches(at: Field, leaves: list[Field]) -> Iterator[FieldFact]:
@@ -58,8 +59,7 @@ def _missing_keys(holder: Field, parts: list[Field]) -> Iterator[FieldFact]:
     if len(groups) > 1:
         optional = [part for part in parts if len(part.shapes) < len(holder.shapes)]
         odd = outliers(groups) if len(groups) == 2 else odd_ones(groups)
-        others = ", ".join(repr(part.path[-1]) for part in optional[1:4])
-        others += f" and {len(optional) - 4:,} more" if len(optional) > 4 else ""
+        others = first_few([repr(part.path[-1]) for part in optional[1:]], 3)
         yield FieldFact("keys differ", odd, others, at=optional[0], groups=groups)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from textwrap import fill, indent
@@ -13,6 +14,12 @@ _SITE = DATA / "site.txt"  # a wheel or a standalone lesson holds the address th
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as "a, b and 7 more"."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def printable(text: str) -> str:

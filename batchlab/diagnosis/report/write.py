@@ -21,7 +21,7 @@ from batchlab.diagnosis.rules import CAUSES, look_up
 from batchlab.diagnosis.scan.samples import get
 from batchlab.diagnosis.scan.source import BARE_BATCH
 from batchlab.diagnosis.survey import Survey
-from batchlab.errors.text import plural
+from batchlab.errors.text import first_few, plural
 
 MOST_NAMED = 3  # other fields that a message spells out
 MOST_READ = 2  # findings whose likely roles are listed
@@ -157,9 +157,8 @@ def _message(group: list[Entry]) -> Iterator[str]:
     yield lead.answer.message
     alike = [entry.fact for entry in others if entry.fact.kind == lead.fact.kind]
     if names := [str(fact.at) for fact in alike if isinstance(fact, FieldFact)]:
-        more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
         link = "Its size moves with" if lead.fact.kind == "sizes differ" else "The same goes for"
-        yield f"{link} {', '.join(names[:MOST_NAMED])}{more}."
+        yield f"{link} {first_few(names, MOST_NAMED)}."
     unlike = [entry.answer.message for entry in others if entry.fact.kind != lead.fact.kind]
     yield from (f"In the same samples, {message}" for message in unlike[:MOST_NAMED])
     if lead.fact.remark:
@@ -184,11 +183,9 @@ def _checked(survey: Survey) -> str:
         dtype = at.usual.dtype if at.is_array or at.usual.kind == "tensor" else at.usual.type
         return f"{at} ({f'{dtype} {shape}'.strip()})"
 
-    fields = list(survey.leaves.values())
-    more = f" and {len(fields) - 6:,} more" if len(fields) > 6 else ""
-    named = ", ".join(map(described, fields[:6])) or "each sample"
+    named = first_few([described(at) for at in survey.leaves.values()], 6) or "each sample"
     batches = plural(len(survey.scan.collated), "call")
-    return f"the type, dtype and shape of {named}{more}; and {batches} of the collate function"
+    return f"the type, dtype and shape of {named}; and {batches} of the collate function"
 
 
 def _spread(survey: Survey, facts: list[Fact]) -> Spread | None:
